@@ -1,0 +1,1 @@
+"""Counts and groups in, results out."""

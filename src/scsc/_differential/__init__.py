@@ -1,0 +1,1 @@
+"""Differential expression and composition from per-subject sums, on arrays."""

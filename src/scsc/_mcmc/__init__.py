@@ -1,0 +1,1 @@
+"""Chains, random streams, threads and compilation."""

@@ -1,0 +1,1 @@
+"""Summaries of posterior draws, for both models."""

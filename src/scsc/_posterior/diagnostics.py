@@ -1,0 +1,32 @@
+"""Convergence of traces, and agreement of chains on a partition."""
+
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def rhat_and_ess(traces: NDArray) -> tuple[NDArray, NDArray]:
+    """Rank-normalised split R-hat and bulk ESS of chains x draws x quantities.
+
+    R-hat is NaN for a single chain and for a constant trace. Both are NaN for a trace with gaps.
+    """
+    from arviz_stats.base import array_stats
+
+    values = np.moveaxis(traces.astype(float), -1, 0)
+    rhat, ess = np.full((2, len(values)), np.nan)
+    complete = np.isfinite(values).all(axis=(1, 2)) & (values.shape[2] >= 4)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if complete.any():
+            ess[complete] = array_stats.ess(values[complete], method="bulk")
+            if values.shape[1] > 1:
+                rhat[complete] = array_stats.rhat(values[complete])
+    return rhat, ess
+
+
+def agreement(partitions: list[NDArray]) -> float:
+    """The lowest adjusted Rand index between two chains' partitions; NaN for one chain."""
+    from sklearn.metrics import adjusted_rand_score
+
+    pairs = combinations(partitions, 2)
+    return float(min((adjusted_rand_score(*pair) for pair in pairs), default=np.nan))

@@ -1,0 +1,101 @@
+"""Summaries of draws of a partition, from contingency tables alone.
+
+``draws`` is always draws x items, with non-negative integer labels.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+_BINDER_DRAWS = 100
+_BINDER_ITEMS = 20_000
+
+
+def contingency(first: NDArray, second: NDArray, weights: NDArray | None = None) -> NDArray:
+    """Items (or their summed weights) per pair of labels."""
+    shape = int(first.max()) + 1, int(second.max()) + 1
+    pairs = first.astype(np.intp) * shape[1] + second
+    return np.bincount(pairs, weights, shape[0] * shape[1]).reshape(shape)
+
+
+def evenly_spaced(n: int, at_most: int) -> NDArray:
+    """Up to ``at_most`` indices spread over ``range(n)``."""
+    count = min(n, at_most)
+    return np.arange(count) * n // count
+
+
+def binder_draw(draws: NDArray) -> int:
+    """Index of the draw with the least expected Binder loss, judged on an even subset."""
+    chosen = evenly_spaced(len(draws), _BINDER_DRAWS)
+    subset = draws[np.ix_(chosen, evenly_spaced(draws.shape[1], _BINDER_ITEMS))]
+    together = np.zeros((len(chosen), len(chosen)))
+    for a, first in enumerate(subset):
+        for b, second in enumerate(subset[: a + 1]):
+            together[a, b] = together[b, a] = np.square(contingency(first, second)).sum()
+    return int(chosen[np.argmin(together.diagonal() - 2 * together.mean(axis=1))])
+
+
+def by_falling_size(labels: NDArray) -> NDArray:
+    """Rename labels 0, 1, ... by falling size; ties go by first appearance."""
+    _, first, codes, sizes = np.unique(
+        labels, return_index=True, return_inverse=True, return_counts=True
+    )
+    return np.argsort(np.lexsort((first, -sizes)))[codes]
+
+
+def match_labels(labels: NDArray, reference: NDArray) -> NDArray:
+    """For each label, its reference label by Hungarian matching.
+
+    Labels left over go to the reference label they overlap most.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    table = contingency(labels, reference)
+    rows, columns = linear_sum_assignment(table, maximize=True)
+    overlap = table[rows, columns] > 0
+    matched = table.argmax(axis=1)
+    matched[rows[overlap]] = columns[overlap]
+    return matched
+
+
+def relabel(draws: NDArray, reference: NDArray) -> NDArray:
+    """The draws in the reference's labels, in the smallest integer type."""
+    matched = np.empty(draws.shape, np.min_scalar_type(int(reference.max())))
+    for row, labels in zip(matched, draws, strict=True):
+        row[:] = match_labels(labels, reference)[labels]
+    return matched
+
+
+def membership(draws: NDArray, n_labels: int) -> NDArray[np.float32]:
+    """Items x labels: the share of draws in which an item has a label."""
+    shares = np.empty((draws.shape[1], n_labels), np.float32)
+    counter = np.min_scalar_type(len(draws))
+    for label in range(n_labels):
+        shares[:, label] = (draws == label).sum(axis=0, dtype=counter) / len(draws)
+    return shares
+
+
+def similarity(draws: NDArray) -> NDArray[np.float32]:
+    """Items x items: the share of draws in which two items are together."""
+    together = np.zeros((draws.shape[1],) * 2, np.float32)
+    for labels in draws:
+        together += labels[:, None] == labels
+    return together / np.float32(len(draws))
+
+
+def count_clusters(draws: NDArray) -> NDArray:
+    """Number of occupied clusters in each draw."""
+    return np.array([np.count_nonzero(np.bincount(labels)) for labels in draws])
+
+
+def count_posterior(counts: NDArray) -> NDArray:
+    """Entry n is the share of draws in which the count is n."""
+    return np.bincount(counts.ravel()) / counts.size
+
+
+def stratified_sample(labels: NDArray, at_most: int, rng: np.random.Generator) -> NDArray:
+    """Sorted indices of a sample that holds every label, otherwise in proportion."""
+    order = rng.permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    sizes = np.bincount(labels)
+    rank = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return np.sort(order[np.argsort(rank / sizes[labels[order]], kind="stable")[:at_most]])

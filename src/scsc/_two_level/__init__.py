@@ -1,0 +1,1 @@
+"""The two-level model of cells and subjects, on arrays."""

@@ -1,0 +1,1 @@
+"""Dependent mixtures for grouped data, on arrays."""

@@ -1,0 +1,1 @@
+"""Tools: fit a model and store the results in the AnnData."""
