@@ -1,0 +1,58 @@
+"""Checks of the arguments that the tools share."""
+
+import math
+from collections.abc import Collection
+from concurrent.futures import Executor
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from scsc._mcmc.chains import Runner
+
+
+def check_count(name: str, value: Any, minimum: int = 1) -> int:
+    """Return a whole number of at least ``minimum``."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer of at least {minimum}, not {value!r}.")
+    if int(value) < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {value}.")
+    return int(value)
+
+
+def check_positive(name: str, value: Any) -> float:
+    """Return a finite number above zero."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a positive number, not {value!r}.")
+    if not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be positive and finite, not {value}.")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """Refuse a value that is not one of ``choices``."""
+    if np.ndim(value) or value not in list(choices):
+        raise ValueError(f"{name} must be one of {list(choices)}, not {value!r}.")
+
+
+def make_runner(
+    n_chains: int, n_jobs: int | None, executor: Executor | None, progress: bool
+) -> Runner:
+    """Where the chains run. As in scanpy, ``n_jobs=-1`` also means all cores."""
+    if executor is not None and not isinstance(executor, Executor):
+        raise TypeError(
+            f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}. "
+            "For a Dask cluster, pass client.get_executor()."
+        )
+    n_jobs = None if n_jobs is None or n_jobs == -1 else check_count("n_jobs", n_jobs)
+    return Runner(check_count("n_chains", n_chains), n_jobs, executor, bool(progress))
+
+
+def make_rng(rng: Any) -> np.random.Generator:
+    """A generator from a seed, a generator or None."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"rng must be a non-negative integer, a numpy Generator or None, not {rng!r}."
+        ) from None
