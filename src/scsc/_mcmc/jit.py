@@ -9,23 +9,35 @@ from numba.core import event
 
 # Without "nnan" and "ninf": the samplers use -inf for impossible moves and reject NaN.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_OPTIONS: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a serial function that releases the GIL, and cache it on disk."""
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    return _cached(numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing, and so skips reference counts that threads fight over."""
+    return _cached(numba.njit(nogil=True, _nrt=False, **_OPTIONS)(function))
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """Compile a helper of lean kernels that is too large to inline."""
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a small helper into the kernels that call it."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def _cached(compiled: Any) -> Any:
     try:
         compiled.enable_caching()
     except RuntimeError:  # No writable folder: compile in every process.
         return compiled
     return compiled
-
-
-def inline(function: Callable[..., Any]) -> Any:
-    """Compile a small helper into the kernels that call it."""
-    return numba.njit(
-        fastmath=_FAST_MATH, error_model="numpy", forceinline=True, no_cpython_wrapper=True
-    )(function)
 
 
 class _CompileNotice(event.Listener):

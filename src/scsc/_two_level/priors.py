@@ -1,0 +1,83 @@
+"""The hyperparameters of the two-level model."""
+
+from dataclasses import dataclass, fields
+from math import isfinite
+from numbers import Real
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoLevelPriors:
+    """Hyperparameters for :func:`scsc.tl.two_level_cluster`.
+
+    Symbols are those of Wu and Luo. Effects are on the natural log scale. A field ending in
+    ``_centre`` is a normal prior's mean and may be any number; all others are positive.
+    """
+
+    state_concentration_shape: float = 1.0
+    """Shape of the gamma prior on alpha, which sets how many states to expect."""
+    state_concentration_rate: float = 1.0
+    """Rate of the gamma prior on alpha."""
+    subgroup_concentration: float = 0.5
+    """nu, which sets how many subgroups to expect."""
+    composition_concentration: float | None = None
+    """gamma: how closely proportions of states follow the shared ones. ``None`` learns it."""
+    composition_concentration_shape: float = 1.0
+    """Shape of the gamma prior on a learnt gamma."""
+    composition_concentration_rate: float = 0.05
+    """Rate of the gamma prior on a learnt gamma."""
+
+    effect_mean_centre: float = 0.0
+    """u_mu: prior mean of the mean cell-type effect."""
+    effect_mean_variance: float = 25.0
+    """omega_mu^2: its prior variance."""
+    effect_variance_shape: float = 1.0
+    """b_mu1: shape of the inverse-gamma prior on the variance of cell-type effects."""
+    effect_variance_scale: float = 0.02
+    """b_mu2: its scale."""
+
+    subgroup_mean_centre: float = 0.0
+    """u_beta: prior mean of the mean subgroup effect (original model)."""
+    subgroup_mean_variance: float = 0.04
+    """omega_beta^2: its prior variance."""
+    subgroup_variance_shape: float = 0.5
+    """b_beta1: shape of the inverse-gamma prior on the variance of subgroup effects."""
+    subgroup_variance_scale: float = 1e-6
+    """b_beta2: its scale, small so that subgroups may differ in composition alone."""
+
+    offset_variance_shape: float = 1.0
+    """Shape of the inverse-gamma prior on a gene's variance between subjects (cohort model)."""
+    offset_variance_scale: float = 0.002
+    """Its scale."""
+    batch_variance: float = 1.0
+    """Prior variance of a batch's effect on a gene (cohort model)."""
+
+    variance_shape: float = 0.5
+    """b_sigma1: shape of the inverse-gamma prior on a gene's variance between cells."""
+    variance_scale: float = 0.005
+    """b_sigma2: its scale."""
+
+    dropout_intercept_centre: float = -2.0
+    """eta_lambda0: prior mean of the dropout intercepts, or of their level if that is learnt."""
+    dropout_intercept_variance: float = 0.01
+    """tau_lambda0^2: variance of the intercepts between genes."""
+    dropout_slope_centre: float = -2.0
+    """eta_lambda1: the same for the slopes, which are negative."""
+    dropout_slope_variance: float = 0.01
+    """tau_lambda1^2: variance of the slopes between genes."""
+    dropout_level_variance: float | None = 2.0
+    """Prior variance of the two levels. ``None`` fixes them at their centres, as the paper does."""
+
+    marker_share: float | None = None
+    """q: prior probability that a gene is a marker. ``None`` learns it from a uniform prior."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value is None and "None" in str(field.type):
+                continue
+            signed = field.name.endswith("_centre")
+            if not (isinstance(value, Real) and isfinite(value) and (signed or value > 0)):
+                kind = "a finite" if signed else "a positive"
+                raise ValueError(f"{field.name} must be {kind} number, not {value!r}.")
+        if self.marker_share is not None and self.marker_share >= 1:
+            raise ValueError(f"marker_share must be below 1, not {self.marker_share!r}.")
