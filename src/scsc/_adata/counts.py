@@ -17,6 +17,9 @@ from scsc._adata.memory import refuse_if_too_large
 from scsc._adata.modality import Data, modality
 from scsc._adata.validation import check_counts
 
+_BAND_ENTRIES = 2**25
+_BAND_ENTRIES_PER_CELL = 256
+
 
 class Counts(NamedTuple):
     """What the sampler sees, in the user's order of cells and genes."""
@@ -76,24 +79,27 @@ def sum_counts(
     data: Data, mod: str | None, layer: str | None, rows: NDArray, n_rows: int
 ) -> tuple[sparse.csr_matrix, NDArray[np.intp]]:
     """Add each cell's checked counts to its row: rows x expressed genes, and their positions."""
-    adata = modality(data, mod)
-    shape = n_rows, adata.n_vars
-    sums = [sparse.csr_array(shape, dtype=np.int64)]
-    for cells, genes, values in read_blocks(matrix_of(adata, layer)):
-        n_cells = values.shape[0]
-        stored = np.ones(n_cells, np.int64), rows[cells], np.arange(n_cells + 1)
-        members = sparse.csc_array(stored, shape=(n_rows, n_cells)).tocsr()
-        part = members @ values.astype(np.int64).tocsr()
-        sums.append(sparse.csr_array((part.data, part.indices + genes.start, part.indptr), shape))
-        # Adding parts of like size keeps the work near linear in the number of blocks.
-        while len(sums) > 1 and sums[-2].nnz <= 2 * sums[-1].nnz:
-            sums.append(sums.pop() + sums.pop())
-    total = sum(sums[-2::-1], sums[-1])
-    total.sort_indices()
-    expressed = np.flatnonzero(_per_gene(total))
-    total = total[:, expressed]
-    # Built from its arrays, a csr_matrix takes the smallest index type.
-    return sparse.csr_matrix((total.data, total.indices, total.indptr), total.shape), expressed
+    matrix = matrix_of(modality(data, mod), layer)
+    # Sums build up fastest in a dense table. If that would be large, each pass fills a band of it.
+    height = max(max(_BAND_ENTRIES, _BAND_ENTRIES_PER_CELL * len(rows)) // matrix.shape[1], 1)
+    rows = rows.astype(np.intp)
+    bands = [
+        _sum_band(matrix, rows - top, min(height, n_rows - top)) for top in range(0, n_rows, height)
+    ]
+    sums = sparse.vstack(bands, format="csr")
+    expressed = np.flatnonzero(_per_gene(sums))
+    return sums[:, expressed], expressed
+
+
+def _sum_band(matrix: Any, rows: NDArray, height: int) -> sparse.csr_matrix:
+    """Sums of the cells whose row lies in ``range(height)``."""
+    table = np.zeros((height, matrix.shape[1]), np.int64)
+    for cells, genes, values in read_blocks(matrix):
+        inside = (rows[cells] >= 0) & (rows[cells] < height)
+        entries = (values if inside.all() else values[inside]).tocoo(copy=False)
+        starts = rows[cells][inside] * table.shape[1] + genes.start
+        np.add.at(table.ravel(), starts[entries.row] + entries.col, entries.data.astype(np.int64))
+    return sparse.csr_matrix(table)
 
 
 def _given_size_factors(data: Data, mod: str | None, name: str | None) -> NDArray | None:
