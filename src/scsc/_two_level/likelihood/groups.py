@@ -1,0 +1,90 @@
+"""Cells that share a state and an offset, and so share every gene's mean."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scsc._mcmc.jit import inline, lean_kernel
+from scsc._mcmc.vectors import add_to
+from scsc._two_level.cells import SIZE_STEP
+from scsc._two_level.likelihood.count_table import lagrange_weights
+
+
+class Groups(NamedTuple):
+    """Occupied pairs of a state and an offset column.
+
+    A group's cells are spread over nodes of log size, so that its zeros cost a few terms.
+    """
+
+    of_cell: NDArray
+    """-1 for a cell that is left out."""
+    state: NDArray
+    column: NDArray
+    state_used: NDArray
+    column_used: NDArray
+    node_start: NDArray
+    node_shift: NDArray
+    """Position of a group's node in ``node_weight``, less its log size in steps."""
+    node_weight: NDArray
+    size_moments: NDArray
+    """Groups x sums of 1, log size and its square."""
+
+
+def group_cells(
+    log_size: NDArray, states: NDArray, columns: NDArray, shape: tuple[int, int]
+) -> Groups:
+    """Group cells by state (-1 leaves a cell out) and column, of which there are ``shape``."""
+    n_states, n_columns = shape
+    pair = np.where(states < 0, -1, columns * n_states + states)
+    lowest, highest = np.full((2, n_states * n_columns), [[np.inf], [-np.inf]])
+    _find_node_ranges(log_size, pair, lowest, highest)
+    occupied = np.flatnonzero(lowest <= highest)
+    # In order of length, the loops over a group's nodes are predictable.
+    occupied = occupied[np.argsort((highest - lowest)[occupied], kind="stable")]
+    node_start = np.cumsum(np.append(0, (highest - lowest)[occupied] + 4), dtype=np.int64)
+    group_of_pair = np.full(n_states * n_columns + 1, -1, np.int32)
+    group_of_pair[occupied] = np.arange(len(occupied))
+    column, state = np.divmod(occupied, n_states)
+    groups = Groups(
+        of_cell=group_of_pair[pair],
+        state=state,
+        column=column,
+        state_used=np.bincount(state, minlength=n_states) > 0,
+        column_used=np.bincount(column, minlength=n_columns) > 0,
+        node_start=node_start,
+        node_shift=node_start[:-1] + 1 - lowest[occupied].astype(np.int64),
+        node_weight=np.zeros(node_start[-1]),
+        size_moments=np.zeros((len(occupied), 3)),
+    )
+    _weigh_nodes(log_size, groups)
+    return groups
+
+
+@inline
+def spread_cell(weights: NDArray, node_shift: int, log_size: float, sign: float) -> None:
+    """Add a cell to, or take it from, the four nodes around its log size."""
+    place = log_size / SIZE_STEP
+    node = math.floor(place)
+    add_to(weights, node_shift + node - 1, lagrange_weights(place - node) * sign)
+
+
+@lean_kernel
+def _find_node_ranges(log_size: NDArray, pair: NDArray, lowest: NDArray, highest: NDArray) -> None:
+    for cell in range(len(pair)):
+        if pair[cell] >= 0:
+            node = math.floor(log_size[cell] / SIZE_STEP)
+            lowest[pair[cell]] = min(lowest[pair[cell]], node)
+            highest[pair[cell]] = max(highest[pair[cell]], node)
+
+
+@lean_kernel
+def _weigh_nodes(log_size: NDArray, groups: Groups) -> None:
+    for cell in range(len(log_size)):
+        group, size = groups.of_cell[cell], log_size[cell]
+        if group >= 0:
+            spread_cell(groups.node_weight, groups.node_shift[group], size, 1.0)
+            groups.size_moments[group, 0] += 1
+            groups.size_moments[group, 1] += size
+            groups.size_moments[group, 2] += size * size

@@ -1,0 +1,213 @@
+"""Newton-type Metropolis-Hastings updates of effects and offsets, gene by gene.
+
+Given the offsets a gene's effects are independent, and the other way round. So one pass over
+its nonzeros judges a proposal for each of them, and each is accepted on its own.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scsc._mcmc.jit import inline, lean_kernel, routine
+from scsc._two_level.cells import Cells
+from scsc._two_level.genes import EffectPriors, Genes, noise_of
+from scsc._two_level.likelihood.by_gene import Gene, count_terms, load_gene, sum_groups
+from scsc._two_level.likelihood.groups import Groups
+from scsc._two_level.likelihood.zero_table import ZeroTables
+
+# The steps. The original model pins its first offset to zero, and so updates it in two parts:
+# REFERENCE moves that subgroup alone, which all effects and other offsets then absorb.
+EFFECTS, OFFSETS, OTHER_OFFSETS, REFERENCE = range(4)
+
+
+class Plan(NamedTuple):
+    """The steps to take for every gene, and their random numbers."""
+
+    steps: NDArray
+    greedy: bool
+    """Take plain Newton steps towards the mode."""
+    normal: NDArray
+    """Genes x (states, then columns), like ``log_uniform``."""
+    log_uniform: NDArray
+
+
+class Fit(NamedTuple):
+    """The log likelihood after the steps."""
+
+    total: NDArray
+    """By gene; only meaningful if no cell was left out."""
+    by_state: NDArray
+    """Genes x states x (value up to a constant, slope, information)."""
+    by_column: NDArray
+    """The same for the columns, if asked for."""
+
+
+class Room(NamedTuple):
+    """A thread's work arrays; the first axis of most is (current, proposed)."""
+
+    gene: Gene
+    mean: NDArray
+    group_sums: NDArray
+    label_sums: NDArray
+    shift: NDArray
+    prior_mean: NDArray
+    one_label: NDArray
+
+
+def room_for_steps(gene: Gene, groups: Groups) -> Room:
+    n_groups, n_labels = len(groups.state), max(len(groups.state_used), len(groups.column_used))
+    return Room(
+        gene=gene,
+        mean=np.empty((2, n_groups)),
+        group_sums=np.empty((2, n_groups, 3)),
+        label_sums=np.empty((2, n_labels, 3)),
+        shift=np.empty(n_labels),
+        prior_mean=np.empty(n_labels),
+        one_label=np.zeros(n_groups, np.int64),
+    )
+
+
+@lean_kernel
+def update_effects(
+    span: tuple[int, int],
+    cells: Cells,
+    groups: Groups,
+    genes: Genes,
+    priors: EffectPriors,
+    zeros: ZeroTables,
+    plan: Plan,
+    room: Room,
+    fit: Fit,
+) -> None:
+    """Take the plan's steps for a span of genes."""
+    for gene in range(span[0], span[1]):
+        effects, offsets = genes.effects[gene], genes.offsets[gene]
+        noise = noise_of(genes, gene)
+        load_gene(room.gene, cells, groups, gene, noise[0])
+        for group in range(len(groups.state)):
+            room.mean[0, group] = effects[groups.state[group]] + offsets[groups.column[group]]
+        sum_groups(room.group_sums[0], room.mean[0], room.gene, groups, zeros, gene, noise)
+        for step in plan.steps:
+            _take_step(step, gene, groups, genes, priors, zeros, plan, room)
+        _add_by_label(fit.by_state[gene], room.group_sums[0], groups.state)
+        if len(fit.by_column):
+            _add_by_label(fit.by_column[gene], room.group_sums[0], groups.column)
+        fit.total[gene] = count_terms(cells, gene, noise)
+        for state in range(len(effects)):
+            fit.total[gene] += fit.by_state[gene, state, 0]
+
+
+@routine
+def _take_step(
+    step: int,
+    gene: int,
+    groups: Groups,
+    genes: Genes,
+    priors: EffectPriors,
+    zeros: ZeroTables,
+    plan: Plan,
+    room: Room,
+) -> None:
+    effects, offsets = genes.effects[gene], genes.offsets[gene]
+    shared = step == EFFECTS and not genes.is_marker[gene]
+    if step == EFFECTS:
+        values, used, first_draw = effects, groups.state_used, 0
+        labels = room.one_label if shared else groups.state
+        precision = 1 / priors.effect_variance[gene]
+        for label in range(len(values)):
+            room.prior_mean[label] = priors.effect_mean[gene]
+    else:
+        values, used, first_draw, labels = offsets, groups.column_used, len(effects), groups.column
+        precision = 1 / priors.offset_variance[gene]
+        for label in range(len(values)):
+            room.prior_mean[label] = priors.offset_mean[gene, label]
+        if step == REFERENCE:
+            room.prior_mean[0], precision = _reference_prior(gene, groups, genes, priors)
+    first = 1 if step == OTHER_OFFSETS else 0
+    stop = 1 if shared or step == REFERENCE else len(values)
+
+    shift, old, new = room.shift, room.label_sums[0], room.label_sums[1]
+    _add_by_label(old, room.group_sums[0], labels)
+    for label in range(len(values)):
+        shift[label] = 0.0
+        if first <= label < stop and (shared or used[label]):
+            away = values[label] - room.prior_mean[label]
+            shift[label], sharpness = _newton_step(old[label], away, precision)
+            if not plan.greedy:
+                shift[label] += plan.normal[gene, first_draw + label] / math.sqrt(sharpness)
+    for group in range(np.uint64(len(labels))):
+        room.mean[1, group] = room.mean[0, group] + shift[np.uint64(labels[group])]
+    noise = noise_of(genes, gene)
+    sum_groups(room.group_sums[1], room.mean[1], room.gene, groups, zeros, gene, noise)
+
+    if not plan.greedy:
+        _add_by_label(new, room.group_sums[1], labels)
+        for label in range(first, stop):
+            away, draw = values[label] - room.prior_mean[label], first_draw + label
+            ratio = _log_ratio(old[label], new[label], away, shift[label], precision)
+            if not plan.log_uniform[gene, draw] < ratio + plan.normal[gene, draw] ** 2 / 2:
+                shift[label] = 0.0
+    for group in range(np.uint64(len(labels))):
+        source = np.uint64(shift[np.uint64(labels[group])] != 0)
+        room.mean[0, group] = room.mean[source, group]
+        for term in range(3):
+            room.group_sums[0, group, term] = room.group_sums[source, group, term]
+
+    if step == REFERENCE:
+        for state in range(len(effects)):
+            effects[state] += shift[0]
+        for column in range(1, len(offsets)):
+            offsets[column] -= shift[0]
+    else:
+        for label in range(len(values)):
+            values[label] += shift[0 if shared else label]
+
+
+@inline
+def _newton_step(sums: NDArray, away: float, precision: float) -> tuple[float, float]:
+    """A step towards the mode, and the posterior's curvature; ``away`` is from the prior mean."""
+    sharpness = max(sums[2], 0.0) + precision
+    step = (sums[1] - precision * away) / sharpness
+    # A log rate overshoots on the way up.
+    return (step / (1 + step / 2) if step > 0 else max(step, -2.0)), sharpness
+
+
+@inline
+def _log_ratio(old: NDArray, new: NDArray, away: float, shift: float, precision: float) -> float:
+    """The log acceptance ratio, but for the exponent of the forward proposal."""
+    back, back_sharpness = _newton_step(new, away + shift, precision)
+    posterior = new[0] - old[0] - precision * shift * (away + shift / 2)
+    scales = math.log(back_sharpness / _newton_step(old, away, precision)[1]) / 2
+    return posterior + scales - back_sharpness * (shift + back) ** 2 / 2
+
+
+@routine
+def _reference_prior(
+    gene: int, groups: Groups, genes: Genes, priors: EffectPriors
+) -> tuple[float, float]:
+    """Mean and precision of a shift that is added to the effects and taken from the offsets."""
+    pull = precision = 0.0
+    for state in range(len(groups.state_used) if genes.is_marker[gene] else 1):
+        if groups.state_used[state] or not genes.is_marker[gene]:
+            away = priors.effect_mean[gene] - genes.effects[gene, state]
+            pull += away / priors.effect_variance[gene]
+            precision += 1 / priors.effect_variance[gene]
+    for column in range(1, len(groups.column_used)):
+        if groups.column_used[column]:
+            away = genes.offsets[gene, column] - priors.offset_mean[gene, column]
+            pull += away / priors.offset_variance[gene]
+            precision += 1 / priors.offset_variance[gene]
+    return pull / precision, precision
+
+
+@routine
+def _add_by_label(label_sums: NDArray, group_sums: NDArray, labels: NDArray) -> None:
+    for label in range(len(label_sums)):
+        label_sums[label, 0] = label_sums[label, 1] = label_sums[label, 2] = 0.0
+    for group in range(np.uint64(len(labels))):
+        label = np.uint64(labels[group])
+        label_sums[label, 0] += group_sums[group, 0]
+        label_sums[label, 1] += group_sums[group, 1]
+        label_sums[label, 2] -= 2 * group_sums[group, 2]
