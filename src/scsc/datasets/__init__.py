@@ -1,6 +1,9 @@
 """Simulated and public data."""
 
+from scsc.datasets._brain_sex_genes import brain_sex_genes
+from scsc.datasets._cpp import cpp
+from scsc.datasets._kang import kang
 from scsc.datasets._simulate_cohort import simulate_cohort
 from scsc.datasets._simulate_wu_luo import simulate_wu_luo
 
-__all__ = ["simulate_cohort", "simulate_wu_luo"]
+__all__ = ["brain_sex_genes", "cpp", "kang", "simulate_cohort", "simulate_wu_luo"]
