@@ -134,4 +134,6 @@ def _replace(adata: AnnData, key: str, result: Result) -> None:
         if name not in result.obs or result.obs[name] is not result.obs_as_read.get(name):
             adata.uns.pop(f"{key}_{name}_colors", None)
             adata.uns.pop(f"dendrogram_{key}_{name}", None)
-    adata.uns[key] = {**result.uns, "format_version": FORMAT_VERSION, "slots": slots}
+    # uns is not trimmed with the object, so the shape at the first write tells subsets apart.
+    uns = {"fitted_shape": list(adata.shape), **result.uns}
+    adata.uns[key] = {**uns, "format_version": FORMAT_VERSION, "slots": slots}

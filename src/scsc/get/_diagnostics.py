@@ -1,0 +1,31 @@
+"""Whether the chains have converged."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from scsc._adata.modality import Data, modality
+from scsc._adata.store import read_result
+
+
+def diagnostics(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.DataFrame:
+    """Get R-hat and effective sample sizes, and the chains' agreement on each partition.
+
+    Parameters
+    ----------
+    adata
+        An AnnData or MuData after :func:`scsc.tl.two_level_cluster` or :func:`scsc.tl.wdmp`.
+        Diagnostics describe the sampler's run, so a subset gives the same table.
+    key
+        The ``key_added`` of the fit.
+    mod
+        The modality, for a MuData.
+
+    Returns
+    -------
+    A table with the columns ``quantity``, ``rhat``, ``ess`` and ``agreement``. A monitored quantity
+    has its rank-normalised split R-hat (NaN for one chain or a constant trace) and its bulk
+    effective sample size. A partition, such as ``"cell_type"``, has the lowest adjusted Rand index
+    between two chains.
+    """
+    return read_result(modality(adata, mod), key).uns["diagnostics"].reset_index(drop=True)
