@@ -19,6 +19,10 @@ class TwoLevelPriors:
     """Rate of the gamma prior on alpha."""
     subgroup_concentration: float = 0.5
     """nu, which sets how many subgroups to expect."""
+    subgroup_gap: float = 4.0
+    """Least distance between subgroups, in deviations of their subjects (cohort model)."""
+    subject_tail_dof: float = 8.0
+    """Degrees of freedom of the Student noise between a subgroup's subjects (cohort model)."""
     composition_concentration: float | None = None
     """gamma: how closely proportions of states follow the shared ones. ``None`` learns it."""
     composition_concentration_shape: float = 1.0
