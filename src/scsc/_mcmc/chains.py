@@ -23,6 +23,19 @@ class _StoppedError(Exception):
     """Another chain failed or the user interrupted."""
 
 
+class _Stop(threading.Event):
+    """Stops this process's chains when its block ends. Other processes get an unset copy."""
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Stop, ()
+
+    def __enter__(self) -> threading.Event:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.set()
+
+
 @dataclass
 class Chain:
     """What a running chain needs from the driver."""
@@ -73,48 +86,57 @@ class Runner:
         self, sample: Callable[[Chain], T], rng: np.random.Generator, n_sweeps: int, name: str
     ) -> list[T]:
         """Return ``sample(chain)`` for each chain; ``sample`` must be picklable."""
-        streams = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=self.n_chains)]
-        with tqdm(
-            total=self.n_chains * n_sweeps, desc=name, unit="sweep", disable=not self.progress
-        ) as bar:
+        seeds = rng.integers(2**63, size=self.n_chains)
+        total = self.n_chains * n_sweeps
+        # Library threads spin beside ours, and their sums depend on the thread count.
+        with (
+            threadpool_limits(1),
+            _Stop() as stop,
+            tqdm(total=total, desc=name, unit="sweep", disable=not self.progress) as bar,
+        ):
             if self.executor is not None:
                 futures = [
-                    self.executor.submit(_run_alone, sample, index, stream, self.n_jobs)
-                    for index, stream in enumerate(streams)
+                    self.executor.submit(_run_alone, sample, index, seed, self.n_jobs, stop)
+                    for index, seed in enumerate(seeds)
                 ]
                 for future in futures:
                     future.add_done_callback(lambda _: bar.update(n_sweeps))
-                return _gather(futures, threading.Event())
-            n_threads, stop = self.n_jobs or cpu_count(), threading.Event()
-            with (
-                _block_pool(n_threads, self.n_chains) as pool,
-                ThreadPoolExecutor(min(n_threads, self.n_chains)) as threads,
-            ):
+                return _gather(futures)
+            n_threads = self.n_jobs or cpu_count()
+            with _threads(n_threads) as blocks, _threads(min(n_threads, self.n_chains)) as threads:
+                # Sweeps are split into blocks only if whole chains do not keep the cores busy.
+                pool = blocks if self.n_chains % n_threads else None
                 chains = [
-                    Chain(index, stream, n_threads, pool, stop, bar.update)
-                    for index, stream in enumerate(streams)
+                    Chain(index, np.random.default_rng(seed), n_threads, pool, stop, bar.update)
+                    for index, seed in enumerate(seeds)
                 ]
-                return _gather([threads.submit(sample, chain) for chain in chains], stop)
+                return _gather([threads.submit(sample, chain) for chain in chains])
 
 
 @contextmanager
-def _block_pool(n_threads: int, n_chains: int) -> Iterator[Executor | None]:
-    """Threads for the blocks of a sweep, if whole chains do not keep the cores busy."""
-    # Library threads spin beside ours, and their sums depend on the thread count.
-    with threadpool_limits(1), ThreadPoolExecutor(n_threads) as pool:
-        yield pool if n_chains % n_threads else None
+def _threads(n_threads: int) -> Iterator[Executor]:
+    """A pool that Ctrl-C does not wait for: a thread that is compiling cannot be stopped."""
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        yield pool
+    except BaseException:
+        pool.shutdown(wait=False, cancel_futures=True)
+        raise
+    pool.shutdown()
 
 
 def _run_alone(
-    sample: Callable[[Chain], T], index: int, rng: np.random.Generator, n_jobs: int | None
+    sample: Callable[[Chain], T], index: int, seed: int, n_jobs: int | None, stop: threading.Event
 ) -> T:
+    """One chain in a worker. It starts from its seed, so a retry gives the same draws."""
     n_threads = n_jobs or cpu_count()
-    with _block_pool(n_threads, 1) as pool:
-        return sample(Chain(index, rng, n_threads, pool))
+    with threadpool_limits(1), _threads(n_threads) as blocks:
+        pool = blocks if n_threads > 1 else None
+        return sample(Chain(index, np.random.default_rng(seed), n_threads, pool, stop))
 
 
-def _gather(futures: list[Future[T]], stop: threading.Event) -> list[T]:
-    """Wait for all chains; on an error or Ctrl-C, stop the others."""
+def _gather(futures: list[Future[T]]) -> list[T]:
+    """Wait for all chains; on an error or Ctrl-C, cancel those that have not started."""
     try:
         pending = set(futures)
         while pending:
@@ -123,6 +145,5 @@ def _gather(futures: list[Future[T]], stop: threading.Event) -> list[T]:
                 future.result()
         return [future.result() for future in futures]
     finally:
-        stop.set()
         for future in futures:
             future.cancel()
