@@ -1,9 +1,23 @@
 """Stored results as tidy tables."""
 
 from scsc.get._composition import composition
+from scsc.get._density import density
 from scsc.get._diagnostics import diagnostics
+from scsc.get._differential_composition import differential_composition
+from scsc.get._differential_expression import differential_expression
+from scsc.get._psi import psi
 from scsc.get._similarity import similarity
 from scsc.get._subjects import subjects
 from scsc.get._trace import trace
 
-__all__ = ["composition", "diagnostics", "similarity", "subjects", "trace"]
+__all__ = [
+    "composition",
+    "density",
+    "diagnostics",
+    "differential_composition",
+    "differential_expression",
+    "psi",
+    "similarity",
+    "subjects",
+    "trace",
+]

@@ -1,0 +1,259 @@
+"""Weights for any Psi, when 2 alpha is whole.
+
+A component's unnormalised weight in a group is half the squared length of its *factors*: 2 alpha
+normals that are correlated across the groups through Psi.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from scsc._mcmc.jit import inline, kernel
+from scsc._wdmp.mixture import absorb, is_empty
+from scsc._wdmp.series import draw_weight, log_kappa
+from scsc._wdmp.state import MAX_COMPONENTS, Mixture, Model
+from scsc._wdmp.variates import TINY, draw_gamma, draw_index, log_uniform
+
+
+class MatrixState(NamedTuple):
+    """The latent variables behind the weights, and Psi in the forms that the moves need."""
+
+    factors: NDArray
+    """Components x 2 alpha x groups."""
+    rates: NDArray
+    """Per group, the auxiliary u."""
+    root: NDArray
+    """The Cholesky factor of Psi."""
+    precision: NDArray
+    """The inverse of Psi."""
+
+
+def start_matrix(model: Model, mixture: Mixture, psi: NDArray, rng: Generator) -> MatrixState:
+    """Draw factors that fit the counts."""
+    size = mixture.size[0]
+    state = MatrixState(
+        np.zeros((MAX_COMPONENTS, round(2 * model.alpha), len(psi))),
+        mixture.counts.sum(axis=0) / (size * model.alpha),
+        np.linalg.cholesky(psi),
+        np.linalg.inv(psi),
+    )
+    for m in range(size):
+        walk_groups(state.root, state.rates, mixture.counts[m], state.factors[m], True, rng)
+    return state
+
+
+@kernel
+def draw_factors(
+    n: float, rate: float, mean: NDArray, variance: float, out: NDArray, rng: Generator
+) -> None:
+    """Draw one group's factors exactly, given its count and their normal prior."""
+    n_factors, length = len(mean), math.sqrt(dot(mean, mean, len(mean)))
+    shared = length**2 / (2 * variance)
+    radius = math.sqrt(2 * variance * draw_weight(n, rate * variance, shared, n_factors / 2, rng))
+    cosine = _draw_cosine(radius * length / variance, n_factors, rng)
+    for p in range(n_factors):
+        out[p] = rng.standard_normal()
+    if length == 0:  # No direction is preferred.
+        along, across = 0.0, radius / math.sqrt(dot(out, out, n_factors))
+    else:
+        overlap = dot(out, mean, n_factors) / length**2
+        for p in range(n_factors):
+            out[p] -= overlap * mean[p]
+        along = radius * cosine / length
+        across = radius * math.sqrt(max(1 - cosine**2, 0) / max(dot(out, out, n_factors), TINY))
+    for p in range(n_factors):
+        out[p] = along * mean[p] + across * out[p]
+
+
+@inline
+def _draw_cosine(concentration: float, n_factors: int, rng: Generator) -> float:
+    """The cosine to the mean direction of a von Mises-Fisher draw, by Wood's rejection method."""
+    if n_factors == 1:
+        return 1.0 if rng.random() * (1 + math.exp(-2 * concentration)) < 1 else -1.0
+    free = n_factors - 1
+    b = free / (2 * concentration + math.sqrt(4 * concentration**2 + free**2))
+    mode = (1 - b) / (1 + b)
+    while True:
+        if free == 1:  # Beta(1/2, 1/2), the slowest case for Gamma draws.
+            left, right = rng.standard_normal() ** 2, rng.standard_normal() ** 2
+        else:
+            left, right = draw_gamma(free / 2, rng), draw_gamma(free / 2, rng)
+        cosine = (right - b * left) / (right + b * left)
+        gain = concentration * (cosine - mode)
+        gain += free * math.log((1 - mode * cosine) / (1 - mode**2))
+        if not gain < log_uniform(rng):
+            return cosine
+
+
+@kernel
+def walk_groups(
+    root: NDArray, rates: NDArray, counts: NDArray, factors: NDArray, draw: bool, rng: Generator
+) -> float:
+    """Draw a component's factors group by group, or keep them; return their importance weight."""
+    n_factors = len(factors)
+    noise, mean, row = np.empty(factors.shape), np.empty(n_factors), np.empty(n_factors)
+    log_weight = 0.0
+    for group in range(len(rates)):
+        variance = root[group, group] ** 2
+        for p in range(n_factors):
+            mean[p] = dot(root[group], noise[p], group)
+        shared = dot(mean, mean, n_factors) / (2 * variance)
+        log_weight += counts[group] * math.log(variance)
+        log_weight += log_kappa(counts[group], rates[group] * variance, shared, n_factors / 2)
+        if draw:
+            draw_factors(counts[group], rates[group], mean, variance, row, rng)
+        for p in range(n_factors):
+            if draw:
+                factors[p, group] = row[p]
+            noise[p, group] = (factors[p, group] - mean[p]) / root[group, group]
+    return log_weight
+
+
+@inline
+def dot(first: NDArray, second: NDArray, n: int) -> float:
+    """The inner product of the first ``n`` entries."""
+    total = 0.0
+    for i in range(n):
+        total += first[i] * second[i]
+    return total
+
+
+@inline
+def assign(target: NDArray, source: NDArray, scale: float) -> None:
+    """Set one component's factors to a multiple of others."""
+    for p in range(len(target)):
+        for group in range(target.shape[1]):
+            target[p, group] = scale * source[p, group]
+
+
+@kernel
+def energy(model: Model, state: MatrixState, component: int) -> NDArray:
+    """Per block, minus the log prior density of a component's factors."""
+    out = np.zeros(len(model.block))
+    for column in state.factors[component]:
+        for group, block in enumerate(model.block):
+            out[block] += 0.5 * column[group] * dot(state.precision[group], column, len(column))
+    return out
+
+
+@inline
+def _weight(factors: NDArray, component: int, group: int) -> float:
+    total = 0.0
+    for p in range(factors.shape[1]):
+        total += factors[component, p, group] ** 2
+    return max(0.5 * total, TINY)
+
+
+@kernel
+def draw_matrix_weights(
+    model: Model, mixture: Mixture, state: MatrixState, rng: Generator
+) -> NDArray:
+    """Update the empty components, the factors and u; return components x groups weights."""
+    for _ in range(3):
+        _birth_or_death(model, mixture, state, rng)
+    size, factors = mixture.size[0], state.factors
+    fresh = np.empty(factors.shape[1:])
+    for m in range(size):
+        new = walk_groups(state.root, state.rates, mixture.counts[m], fresh, True, rng)
+        old = walk_groups(state.root, state.rates, mixture.counts[m], factors[m], False, rng)
+        if log_uniform(rng) < new - old:
+            assign(factors[m], fresh, 1.0)
+    for group in range(len(model.block)):
+        _update_group(mixture, state, group, rng)
+    _rescale_blocks(model, mixture, state, rng)
+    weights = np.empty((size, len(model.block)))
+    for group in range(len(model.block)):
+        n_units = total = 0.0
+        for m in range(size):
+            n_units += mixture.counts[m, group]
+            total += _weight(factors, m, group)
+        for m in range(size):
+            weights[m, group] = _weight(factors, m, group) / total
+        state.rates[group] = draw_gamma(n_units, rng) / total
+    return weights
+
+
+@inline
+def _birth_or_death(model: Model, mixture: Mixture, state: MatrixState, rng: Generator) -> None:
+    """Add an empty component from the prior, or remove one."""
+    size, factors, n_groups = mixture.size[0], state.factors, len(state.rates)
+    empties, n_empty = np.empty(size, np.intp), 0
+    for m in range(size):
+        empties[n_empty] = m
+        n_empty += is_empty(mixture, m)
+    is_birth = rng.random() < 0.5
+    if size == MAX_COMPONENTS if is_birth else n_empty == 0:
+        return
+    component = size if is_birth else empties[draw_index(n_empty, rng)]
+    if is_birth:
+        zeros = np.zeros(n_groups)
+        walk_groups(state.root, zeros, zeros, factors[component], True, rng)
+    larger = size + is_birth
+    gain = math.log(model.extra_components * larger / ((larger - 1) * (n_empty + is_birth)))
+    for group in range(n_groups):
+        gain -= state.rates[group] * _weight(factors, component, group)
+    if log_uniform(rng) < (gain if is_birth else -gain):
+        if is_birth:
+            mixture.size[0] += 1
+        else:
+            absorb(mixture, component, component, factors.reshape(MAX_COMPONENTS, -1))
+
+
+@inline
+def _update_group(mixture: Mixture, state: MatrixState, group: int, rng: Generator) -> None:
+    """Draw a group's factors given the other groups, then rescale them against u."""
+    size, factors, precision = mixture.size[0], state.factors, state.precision[group]
+    n_factors, variance = factors.shape[1], 1 / precision[group]
+    mean, row = np.empty(n_factors), np.empty(n_factors)
+    squares = products = 0.0
+    for m in range(size):
+        for p in range(n_factors):
+            mean[p] = factors[m, p, group] - variance * dot(
+                precision, factors[m, p], len(precision)
+            )
+        draw_factors(mixture.counts[m, group], state.rates[group], mean, variance, row, rng)
+        squares += dot(row, row, n_factors)
+        products += dot(row, mean, n_factors)
+        for p in range(n_factors):
+            factors[m, p, group] = row[p]
+    scale, n_values = 1.0, size * n_factors
+    for _ in range(5):
+        step = rng.standard_normal() * 1.5 * math.sqrt(variance / n_values)
+        new = scale * math.exp(step)
+        gain = (new - scale) * (products - 0.5 * (new + scale) * squares) / variance
+        if log_uniform(rng) < gain + n_values * step:
+            scale = new
+    state.rates[group] /= scale**2
+    for m in range(size):
+        for p in range(n_factors):
+            factors[m, p, group] *= scale
+
+
+@inline
+def _rescale_blocks(model: Model, mixture: Mixture, state: MatrixState, rng: Generator) -> None:
+    """Gibbs steps on the scale of each component in a block, then on that of the whole block."""
+    size, n_groups = mixture.size[0], len(model.block)
+    totals, prior_shapes = np.zeros(n_groups), np.zeros(n_groups)
+    scales = np.empty((size, n_groups))
+    for block in model.block:
+        prior_shapes[block] += model.alpha
+    for m in range(size):
+        energies, counts, loads = energy(model, state, m), np.zeros(n_groups), np.zeros(n_groups)
+        for group, block in enumerate(model.block):
+            counts[block] += mixture.counts[m, group]
+            loads[block] += state.rates[group] * _weight(state.factors, m, group)
+        for block in range(n_groups):
+            if prior_shapes[block]:
+                shape = prior_shapes[block] + counts[block]
+                scales[m, block] = draw_gamma(shape, rng) / (energies[block] + loads[block])
+                totals[block] += energies[block] * scales[m, block]
+    for block in range(n_groups):
+        if prior_shapes[block]:
+            totals[block] /= draw_gamma(size * prior_shapes[block], rng)
+    for m in range(size):
+        for group, block in enumerate(model.block):
+            for p in range(state.factors.shape[1]):
+                state.factors[m, p, group] *= math.sqrt(scales[m, block] / totals[block])
