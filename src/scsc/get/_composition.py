@@ -19,7 +19,7 @@ def composition(
     ----------
     adata
         An AnnData or MuData after :func:`scsc.tl.two_level_cluster` or :func:`scsc.tl.wdmp`. A
-        subset must hold whole subgroups or whole subjects, as ``by`` asks.
+        subset serves if it holds whole subgroups or whole subjects, as ``by`` asks.
     by
         ``"subgroup"`` or ``"subject"``. A W-DMP fit has only the groups of its ``group_key``,
         which the default gives.
@@ -45,8 +45,8 @@ def composition(
         whole = None if by == "group" else _whole_groups(adata, mod, result, by)
         if whole is None:
             raise ValueError(
-                f"Proportions were estimated from all fitted cells, and this subset lacks some "
-                f"cells of a {by}. Use the full object, or run the tool on the subset."
+                f"The proportions by {by} rest on cells that this subset lacks. Use the full "
+                "object, or run the tool on the subset."
             )
         table = table[table["group"].isin(whole)]
     return table.reset_index(drop=True)

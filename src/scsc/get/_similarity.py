@@ -39,7 +39,7 @@ def similarity(
         ``"gene"`` (same cluster, over the (group, gene) pairs of ``wdmp(cluster="genes")``).
     names
         The subjects, cells or genes to compare. By default all are, except that more than 1,000
-        cells are represented by a sample of 1,000 that holds every cluster.
+        cells or pairs are represented by a sample of 1,000 that holds every cluster.
     key
         The ``key_added`` of the fit.
     mod
@@ -47,7 +47,8 @@ def similarity(
 
     Returns
     -------
-    A symmetric table, with the names as its index and its columns.
+    A symmetric table, with the names as its index and its columns. For ``"gene"`` these have the
+    levels ``group`` and ``gene``.
     """
     fitted = modality(adata, mod)
     result = read_result(fitted, key)
@@ -57,7 +58,7 @@ def similarity(
     if level == "subject":
         index, matrix = _of_subjects(adata, mod, result, names)
     else:
-        index, matrix = _of_cells(fitted, result, names)
+        index, matrix = (_of_cells if level == "cell" else _of_genes)(fitted, result, names)
     return pd.DataFrame(matrix, index, index, copy=False)
 
 
@@ -78,21 +79,40 @@ def _of_subjects(
 
 
 def _of_cells(adata: AnnData, result: Result, names: Iterable | None) -> tuple[pd.Index, NDArray]:
+    tree = result.uns.get("state_tree")
     if names is None:
-        rows = partitions.stratified_sample(
-            pd.factorize(result.obs["cell_type"])[0], _SAMPLE_SIZE, np.random.default_rng(0)
-        )
+        rows = _sample(result.obs["cell_type" if tree else "cluster"])
     else:
         rows = _positions(adata.obs_names, names, "cells")
-    draws = result.uns["state_tree"]["state_type"][result.obsm["draws"][rows]]
-    return adata.obs_names[rows], _from_draws(draws, "cells")
+    # From the draws, which follow the cells through subsetting, sorting and renaming.
+    draws = result.obsm["draws"][rows]
+    return adata.obs_names[rows], _from_draws(tree["state_type"][draws] if tree else draws, "cells")
+
+
+def _of_genes(adata: AnnData, result: Result, names: Iterable | None) -> tuple[pd.Index, NDArray]:
+    clusters, groups = result.varm["cluster"], result.uns["groups"]
+    genes = np.flatnonzero(clusters[:, 0] >= 0)
+    if names is not None:
+        genes = genes[_positions(adata.var_names[genes], names, "genes")]
+    group, gene = np.repeat(np.arange(len(groups)), len(genes)), np.tile(genes, len(groups))
+    if names is None:
+        pairs = _sample(clusters[gene, group])
+        group, gene = group[pairs], gene[pairs]
+    labels = groups[group], adata.var_names[gene]
+    index = pd.MultiIndex.from_arrays(labels, names=["group", "gene"])
+    return index, _from_draws(result.varm["draws"][gene, group], "(group, gene) pairs")
+
+
+def _sample(clusters: pd.Series | NDArray) -> NDArray:
+    codes = pd.factorize(clusters, use_na_sentinel=False)[0]
+    return partitions.stratified_sample(codes, _SAMPLE_SIZE, np.random.default_rng(0))
 
 
 def _from_draws(draws: NDArray, items: str) -> NDArray:
     refuse_if_too_large(
         _BYTES_PER_PAIR * len(draws) ** 2,
         f"A similarity matrix of {len(draws):,} {items}",
-        f"Pass fewer {items} as names, or none for a sample of {_SAMPLE_SIZE:,}.",
+        f"Pass fewer names, or none for a sample of {_SAMPLE_SIZE:,}.",
     )
     return partitions.similarity(np.ascontiguousarray(draws.T))
 
