@@ -3,8 +3,9 @@
 from importlib.metadata import version
 
 from scsc import datasets, get, pl, tl
+from scsc._two_level.priors import TwoLevelPriors
 from scsc._warnings import ConvergenceWarning
 from scsc._wdmp.priors import WdmpPriors
 
 __version__ = version("scsc")
-__all__ = ["ConvergenceWarning", "WdmpPriors", "datasets", "get", "pl", "tl"]
+__all__ = ["ConvergenceWarning", "TwoLevelPriors", "WdmpPriors", "datasets", "get", "pl", "tl"]

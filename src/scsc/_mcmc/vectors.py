@@ -95,4 +95,6 @@ def _scale(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     empty = ir.Constant(args[0].type, None)
     first = builder.insert_element(empty, factor, ir.IntType(32)(0))
     everywhere = ir.Constant(ir.VectorType(ir.IntType(32), vector.width), None)
-    return builder.fmul(args[0], builder.shuffle_vector(first, empty, everywhere), flags=["contract"])
+    return builder.fmul(
+        args[0], builder.shuffle_vector(first, empty, everywhere), flags=["contract"]
+    )

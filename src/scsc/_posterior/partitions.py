@@ -65,6 +65,19 @@ def relabel(draws: NDArray, reference: NDArray) -> NDArray:
     return matched
 
 
+def match_share(draws: NDArray, reference: NDArray) -> NDArray:
+    """Per item, the share of draws in which its cluster is the one matched to its reference's."""
+    from scipy.optimize import linear_sum_assignment
+
+    hits = np.zeros(len(reference))
+    for labels in draws:
+        matched = np.full(int(labels.max()) + 1, -1)
+        rows, columns = linear_sum_assignment(contingency(labels, reference), maximize=True)
+        matched[rows] = columns
+        hits += matched[labels] == reference
+    return hits / len(draws)
+
+
 def membership(draws: NDArray, n_labels: int) -> NDArray[np.float32]:
     """Items x labels: the share of draws in which an item has a label."""
     shares = np.empty((draws.shape[1], n_labels), np.float32)

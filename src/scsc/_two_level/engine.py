@@ -91,7 +91,9 @@ class Engine:
         aligned = self._rows[-self._rows.ctypes.data % 64 // 4 :]  # A vector to a cache line.
         return tables._replace(rows=aligned[:size].reshape(-1, n_lanes))
 
-    def _run(self, groups: Groups, genes: Genes, priors: EffectPriors, plan: Plan, by_column: bool) -> Fit:
+    def _run(
+        self, groups: Groups, genes: Genes, priors: EffectPriors, plan: Plan, by_column: bool
+    ) -> Fit:
         n_genes, n_columns = genes.offsets.shape
         columns = np.empty((n_genes if by_column else 0, n_columns, 3))
         fit = Fit(np.empty(n_genes), np.empty((*genes.effects.shape, 3)), columns)

@@ -2,6 +2,8 @@
 
 from scsc.tl._differential_expression import differential_expression
 from scsc.tl._enrichment import enrichment
+from scsc.tl._merge_states import merge_states
+from scsc.tl._two_level_cluster import two_level_cluster
 from scsc.tl._wdmp import wdmp
 
-__all__ = ["differential_expression", "enrichment", "wdmp"]
+__all__ = ["differential_expression", "enrichment", "merge_states", "two_level_cluster", "wdmp"]

@@ -93,7 +93,9 @@ def sum_groups(
     low, high = MAX_ETA, MIN_ETA
     for group in range(np.uint64(len(mean))):
         smallest = (groups.node_start[group] - groups.node_shift[group]) * SIZE_STEP
-        largest = (groups.node_start[group + np.uint64(1)] - 1 - groups.node_shift[group]) * SIZE_STEP
+        largest = (
+            groups.node_start[group + np.uint64(1)] - 1 - groups.node_shift[group]
+        ) * SIZE_STEP
         mean[group] = min(max(mean[group], MIN_ETA - smallest), MAX_ETA - largest)
         low, high = min(low, mean[group] + smallest), max(high, mean[group] + largest)
     cover(zeros, gene, noise, low, high, room.scratch)

@@ -47,7 +47,7 @@ def update_noise(
     dropout = state.dropout_level + np.sqrt(1 - reach**2) * (genes.dropout - state.dropout_level)
     dropout += reach * np.sqrt(_dropout_variances(priors)) * rng.standard_normal(dropout.shape)
     proposed = with_variance_change(genes, change, tuning.effect_slope)._replace(dropout=dropout)
-    allowed = (dropout[:, 1] < 0) & (MIN_VARIANCE < proposed.variance)
+    allowed = (dropout[:, 1] < 0) & (proposed.variance > MIN_VARIANCE)
     allowed &= proposed.variance < MAX_VARIANCE
 
     total = engine.evaluate(groups, proposed).total

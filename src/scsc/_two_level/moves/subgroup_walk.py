@@ -77,7 +77,9 @@ def walk_subgroups(walk: Walk, n_steps: int, rng: np.random.Generator) -> None:
 
 
 @routine
-def _split_or_merge(walk: Walk, first: int, slot: int, rng: np.random.Generator) -> tuple[int, float]:
+def _split_or_merge(
+    walk: Walk, first: int, slot: int, rng: np.random.Generator
+) -> tuple[int, float]:
     """Apply a sequentially allocated split into ``slot``, or a merge.
 
     Returns the other subgroup involved and the log ratio of the proposals.

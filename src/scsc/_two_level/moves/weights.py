@@ -35,7 +35,9 @@ def log_label_prior(composition: NDArray, shared: NDArray, concentration: float)
     """Log probability of cell labels with this columns x states table."""
     shape = concentration * shared
     within = gammaln(shape + composition) - gammaln(shape)
-    return within.sum() + (gammaln(concentration) - gammaln(concentration + composition.sum(1))).sum()
+    return (
+        within.sum() + (gammaln(concentration) - gammaln(concentration + composition.sum(1))).sum()
+    )
 
 
 def update_weights(

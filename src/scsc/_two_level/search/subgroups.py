@@ -33,9 +33,7 @@ def find_subgroups(state: State, engine: Engine, model: Model, *, from_one: bool
 
     by_size = np.argsort(-walk.sizes, kind="stable")
     occupied = by_size[walk.sizes[by_size] > 0]
-    differences = [
-        offsets[:, occupied[occupied != slot]] - offsets[:, [slot]] for slot in occupied
-    ]
+    differences = [offsets[:, occupied[occupied != slot]] - offsets[:, [slot]] for slot in occupied]
     reference = occupied[np.argmin([gaps.var() if gaps.size else 0 for gaps in differences])]
     order = np.append(reference, by_size[by_size != reference])
     genes.effects[:] += offsets[:, [reference]]
@@ -44,6 +42,7 @@ def find_subgroups(state: State, engine: Engine, model: Model, *, from_one: bool
     state.genes = genes._replace(offsets=offsets)
     state.column_of_unit, state.has_subgroups = np.argsort(order)[walk.labels], True
     state.priors = state.priors._replace(
-        offset_mean=np.full(offsets.shape, mean), offset_variance=np.full(len(offsets), walk.variance)
+        offset_mean=np.full(offsets.shape, mean),
+        offset_variance=np.full(len(offsets), walk.variance),
     )
     state.tuning.anchor = offsets.take(state.column_of_unit, axis=1)

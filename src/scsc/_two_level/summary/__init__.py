@@ -1,0 +1,1 @@
+"""From the chains' draws to states, types and effects."""

@@ -1,0 +1,100 @@
+"""The tree that joins states into cell types.
+
+Two sets of cells are distinct types if a gap parts them and marker genes tell them apart. Their
+distinctness is the product of the two, and neither grows with the number of cells.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scsc._two_level.summary.profiles import Profiles
+
+_N_MARKERS = 10
+_MIN_DETECTED = 0.1
+_APART, _TOGETHER = 0.25, 0.5  # Bounds on ``_coexistence``.
+
+
+def build_type_tree(profiles: Profiles) -> NDArray:
+    """A scipy linkage over the states, joining the least distinct sets first."""
+    sets = Profiles(*(values.astype(float) for values in profiles))
+    n_states, sizes = len(sets.by_unit), sets.by_unit.sum(axis=1)
+    within = sets.scatter.sum(axis=0) - (sets.position.T / sizes) @ sets.position
+    within /= max(sizes.sum() - n_states, 1)
+    # Distinctness, distance in expression, and coexistence, for each pair of sets.
+    pairs = np.zeros((3, n_states, n_states))
+
+    def compare(row: int, others: NDArray) -> None:
+        one, rest = sets.take(row), sets.take(others)
+        distinctness = _gap(one, rest, within) * _marker_strength(one, rest)
+        distance = np.square(_log_expression(one) - _log_expression(rest)).sum(axis=1)
+        values = distinctness, distance, _coexistence(one.by_unit, rest.by_unit)
+        pairs[:, row, others] = pairs[:, others, row] = values
+
+    for row in range(1, n_states):
+        compare(row, np.arange(row))
+    alive, node, n_leaves = np.arange(n_states), np.arange(n_states), np.ones(n_states)
+    linkage = np.zeros((n_states - 1, 4))
+    for step in range(n_states - 1):
+        heights = _discount_counterparts(*pairs[:, alive[:, None], alive])
+        kept, gone = alive[list(np.unravel_index(heights.argmin(), heights.shape))]
+        for values in (*sets, n_leaves):
+            values[kept] += values[gone]
+        linkage[step] = node[kept], node[gone], heights.min(), n_leaves[kept]
+        node[kept], alive = n_states + step, alive[alive != gone]
+        compare(kept, alive[alive != kept])
+    linkage[:, 2] = np.maximum.accumulate(linkage[:, 2])
+    return linkage
+
+
+def _gap(one: Profiles, rest: Profiles, within: NDArray) -> NDArray:
+    """Distance between the centres, over the cells' spread along the line that joins them."""
+    sizes = one.by_unit.sum(), rest.by_unit.sum(axis=1)
+    line = one.position / sizes[0] - rest.position / sizes[1][:, None]
+    # A small set's own spread is too narrow, as its cells were chosen for lying together.
+    n_borrowed = len(within)
+    borrowed = n_borrowed * (line @ within * line).sum(axis=1)
+    spread = 1e-12
+    for side, size in zip((one, rest), sizes, strict=True):
+        squares = (line[:, None] @ side.scatter @ line[..., None]).ravel()
+        squares -= (side.position * line).sum(axis=1) ** 2 / size
+        spread += np.sqrt(np.maximum(squares + borrowed, 0) / (size + n_borrowed)) / 2
+    return np.square(line).sum(axis=1) / spread
+
+
+def _marker_strength(one: Profiles, rest: Profiles) -> NDArray:
+    """The mean of the largest log fold changes, among genes that the higher side expresses."""
+    folds = np.zeros(rest.counts.shape)
+    for high, low in ((one, rest), (rest, one)):
+        expressed = high.detected > _MIN_DETECTED * high.by_unit.sum(axis=-1, keepdims=True)
+        fold = high.counts / high.exposure * low.exposure / (low.counts + 1)
+        np.maximum(folds, fold * expressed, out=folds)
+    n_markers = min(_N_MARKERS, folds.shape[1])
+    largest = np.partition(folds, -n_markers, axis=1)[:, -n_markers:]
+    return np.log(np.maximum(largest, 1)).mean(axis=1)
+
+
+def _log_expression(sets: Profiles) -> NDArray:
+    return np.log1p(sets.counts / sets.exposure)
+
+
+def _coexistence(one: NDArray, rest: NDArray) -> NDArray:
+    """1 if two sets mix alike in all units, and 0 if no unit holds both."""
+    mixed = (one * rest / np.maximum(one + rest, 1)).sum(axis=1)
+    return mixed * (1 / one.sum() + 1 / rest.sum(axis=1))
+
+
+def _discount_counterparts(
+    distinctness: NDArray, distance: NDArray, coexistence: NDArray
+) -> NDArray:
+    """Let one type's versions in different subjects join, however they differ.
+
+    Two sets are counterparts if they occur in different subjects, and neither has a closer match
+    among the sets that occur with the other. A type that some subjects lack has no counterpart.
+    """
+    np.fill_diagonal(distinctness, np.inf)
+    np.fill_diagonal(distance, np.inf)
+    for a, b in np.argwhere(np.triu(coexistence < _APART, 1)):
+        rivals = distance[a, coexistence[b] > _TOGETHER], distance[b, coexistence[a] > _TOGETHER]
+        if (distance[a, b] <= np.concatenate(rivals)).all():
+            distinctness[a, b] *= coexistence[a, b]
+    return distinctness
