@@ -1,6 +1,7 @@
 """One small cohort, and the many forms in which users hold the same counts."""
 
 import copy
+import warnings
 from contextlib import ExitStack, contextmanager
 
 import anndata as ad
@@ -10,6 +11,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+
+import scsc
+from scsc._adata.store import read_result
 
 # Writing zarr warns of format changes that have nothing to do with scsc.
 quiet_zarr = pytest.mark.filterwarnings("ignore:.*[zZ]arr.*")
@@ -130,5 +134,21 @@ def assert_same(first, second):
     elif sparse.issparse(first):
         for name in ("data", "indices", "indptr", "shape"):
             assert_same(getattr(first, name), getattr(second, name))
+    elif isinstance(first, np.ndarray) and first.dtype.names:
+        assert_same(*(pd.DataFrame(records) for records in (first, second)))
     else:
         np.testing.assert_array_equal(first, second)
+
+
+def fit(adata, subject_key="subject", **options):
+    """A very short run of ``two_level_cluster``, too short for its chains to agree."""
+    options = {"n_warmup": 6, "n_draws": 8, "n_jobs": 1, "progress": False} | options
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", scsc.ConvergenceWarning)
+        return scsc.tl.two_level_cluster(adata, subject_key, **options)
+
+
+def stored(adata, key="scsc"):
+    """All of a result, for ``assert_same``."""
+    result = read_result(adata, key)
+    return {slot: getattr(result, slot) for slot in ("obs", "obsm", "var", "varm", "uns", "beside")}

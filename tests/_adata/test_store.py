@@ -15,6 +15,7 @@ from tests.forms import (
     quiet_duplicates,
     quiet_zarr,
     snapshot,
+    stored,
 )
 
 pytestmark = quiet_zarr
@@ -29,11 +30,6 @@ def result_for(adata, label="0", extra="old"):
         uns={"params": {"tool": "wdmp"}, extra: pd.DataFrame({"a": [1.5]})},
         beside={extra: {"a": 1}},
     )
-
-
-def stored(adata, key="fit"):
-    result = read_result(adata, key)
-    return {slot: getattr(result, slot) for slot in ("obs", "obsm", "var", "varm", "uns", "beside")}
 
 
 @pytest.fixture
@@ -63,9 +59,9 @@ def test_colours_stay_with_a_column_that_is_written_back(adata):
 
 
 def test_two_keys_coexist(adata):
-    before = stored(adata)
+    before = stored(adata, "fit")
     write_result(adata, "fit2", result_for(adata, "1", "new"))
-    assert_same(stored(adata), before)
+    assert_same(stored(adata, "fit"), before)
     assert "fit_cell_type_colors" in adata.uns
 
 
@@ -116,7 +112,7 @@ def test_writing_to_views_and_files(adata, form, tmp_path):
         for written in (copy_of(target), target):
             assert "fit" not in target.uns
             write_result(written, "fit", result_for(written))
-            assert_same(stored(written), stored(adata))
+            assert_same(stored(written, "fit"), stored(adata, "fit"))
 
 
 @quiet_duplicates
@@ -132,7 +128,7 @@ def test_entries_are_placed_by_position():
 @pytest.mark.parametrize("where", ["h5ad", "zarr", "backed", "lazy_h5ad", "lazy_zarr"])
 def test_results_survive_the_disk(adata, where, tmp_path):
     with opened(adata, where, tmp_path) as loaded:
-        assert_same(stored(loaded), stored(adata))
+        assert_same(stored(loaded, "fit"), stored(adata, "fit"))
         write_result(loaded, "fit", result_for(loaded, "1", "new"))
         assert list(loaded.obsm) == ["fit_new"]
 

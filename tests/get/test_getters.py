@@ -1,0 +1,179 @@
+import warnings
+
+import anndata as ad
+import mudata
+import numpy as np
+import pandas as pd
+import pytest
+
+import scsc
+from scsc._adata import memory
+from scsc.get import _similarity
+from tests.forms import assert_same, cohort, fit, opened, quiet_zarr
+
+CALLS = [
+    (scsc.get.subjects, {}),
+    (scsc.get.composition, {}),
+    (scsc.get.composition, {"by": "subject"}),
+    (scsc.get.composition, {"key": "cells"}),
+    (scsc.get.similarity, {"level": "subject"}),
+    (scsc.get.similarity, {"level": "cell"}),
+    (scsc.get.similarity, {"level": "cell", "key": "cells"}),
+    (scsc.get.similarity, {"level": "gene", "key": "genes"}),
+    *[
+        (getter, {"key": key})
+        for getter in (scsc.get.trace, scsc.get.diagnostics)
+        for key in ("scsc", "cells", "genes")
+    ],
+]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    adata = cohort(n_cells=180)
+    fit(adata, n_warmup=30, n_draws=20)
+    short = {"n_warmup": 10, "n_draws": 10, "n_jobs": 1, "progress": False}
+    genes = ["gene0", "gene2", "gene5"]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", scsc.ConvergenceWarning)
+        scsc.tl.wdmp(adata, "subject", features="gene0", key_added="cells", **short)
+        scsc.tl.wdmp(adata, "arm", features=genes, cluster="genes", key_added="genes", **short)
+    return adata
+
+
+@pytest.fixture
+def adata(fitted):
+    return fitted.copy()
+
+
+def tables(data, **options):
+    return {n: getter(data, **own, **options) for n, (getter, own) in enumerate(CALLS)}
+
+
+@quiet_zarr
+@pytest.mark.parametrize("store", ["h5ad", "zarr", "lazy_h5ad"])
+def test_reloaded_objects_give_the_same_tables(adata, store, tmp_path):
+    with opened(adata.copy(), store, tmp_path) as loaded:
+        assert_same(tables(loaded), tables(adata))
+
+
+def test_mudata_with_the_subjects_in_its_own_obs(adata):
+    expected = tables(adata)
+    subject = adata.obs.pop("subject")
+    mdata = mudata.MuData({"other": ad.AnnData(np.ones((3, 1))), "rna": adata})
+    mdata.obs["subject"] = subject
+    assert_same(tables(mdata, mod="rna"), expected)
+
+
+def test_changing_a_table_leaves_the_result(adata, fitted):
+    expected = {name: table.copy() for name, table in tables(fitted).items()}
+    for table in tables(adata).values():
+        for name in table.select_dtypes("float"):
+            table.loc[:, name] = -1.0
+    assert_same(tables(adata), expected)
+
+
+def test_subjects(adata):
+    adata.obs["age"] = adata.obs["subject"].map({"s0": 30, "s1": 41})
+    adata.obs["subgroup"] = "mine"
+    adata.obs["one_gap"] = adata.obs["arm"].where(adata.obs_names != "cell99")
+    table = scsc.get.subjects(adata)
+    assert list(table) == ["subgroup", "confidence", "n_cells", "arm", "age", "subgroup_obs"]
+    assert list(table.index) == list(adata.obs["subject"].unique())
+    assert list(table["n_cells"]) == [30] * 6
+    per_cell = table.loc[adata.obs["subject"]]
+    assert list(per_cell["subgroup"]) == list(adata.obs["scsc_subgroup"])
+    assert_same(per_cell["age"].to_numpy(), adata.obs["age"].to_numpy())
+
+
+def test_subjects_of_a_subset(adata):
+    subset = adata[(adata.obs["subject"] > "s1") & (adata.obs["truth"] == 0)]
+    table = scsc.get.subjects(subset)
+    assert table["n_cells"].to_dict() == subset.obs["subject"].value_counts().to_dict()
+    assert_same(table["subgroup"], scsc.get.subjects(adata)["subgroup"][table.index])
+    full = scsc.get.similarity(adata, "subject")
+    assert_same(
+        scsc.get.similarity(subset, "subject"), full.loc[list(table.index), list(table.index)]
+    )
+
+
+def test_renamed_subjects_are_not_guessed(adata):
+    adata.obs["subject"] = "new " + adata.obs["subject"]
+    with pytest.raises(ValueError, match="not fitted"):
+        scsc.get.subjects(adata)
+
+
+@pytest.mark.parametrize(("by", "column"), [("subject", "subject"), ("subgroup", "scsc_subgroup")])
+def test_composition(adata, by, column):
+    table = scsc.get.composition(adata, by)
+    shares = pd.crosstab(adata.obs[column], adata.obs["scsc_cell_type"], normalize="index")
+    seen = [shares.loc[row.group, row.cell_type] for row in table.itertuples()]
+    np.testing.assert_allclose(table["proportion"], seen, atol=0.03)
+    assert table["proportion"].between(table["lower"], table["upper"]).all()
+
+    group = adata.obs[column].iloc[0]
+    part = scsc.get.composition(adata[adata.obs[column] == group], by)
+    assert_same(part, table[table["group"] == group].reset_index(drop=True))
+    with pytest.raises(ValueError, match="subset lacks"):
+        scsc.get.composition(adata[1:], by)
+
+
+def test_composition_of_wdmp(adata):
+    table = scsc.get.composition(adata, key="cells")
+    assert set(table["group"]) == set(adata.obs["subject"])
+    with pytest.raises(ValueError, match="subset lacks"):
+        scsc.get.composition(adata[1:], key="cells")
+
+
+@pytest.mark.parametrize("key", ["scsc", "cells"])
+def test_cell_similarity_is_the_stored_one_and_follows_subsets(adata, key):
+    full, stored = scsc.get.similarity(adata, "cell", key=key), adata.uns[key]["cell_similarity"]
+    np.testing.assert_allclose(full.loc[stored["names"], stored["names"]], stored["matrix"])
+    names = ["cell50", "cell7", "cell3"]
+    assert_same(scsc.get.similarity(adata, "cell", names, key=key), full.loc[names, names])
+    assert_same(scsc.get.similarity(adata[names], "cell", key=key), full.loc[names, names])
+    with pytest.raises(KeyError, match="cell50"):
+        scsc.get.similarity(adata[:10], "cell", names, key=key)
+
+
+def test_gene_similarity_is_the_stored_one_and_follows_subsets(adata):
+    full = scsc.get.similarity(adata, "gene", key="genes")
+    stored = adata.uns["genes"]["gene_similarity"]
+    pairs = list(zip(stored["groups"], stored["genes"], strict=True))
+    np.testing.assert_allclose(full.loc[pairs, pairs], stored["matrix"])
+    pairs = [pair for pair in pairs if pair[1] == "gene2"]
+    assert_same(scsc.get.similarity(adata, "gene", "gene2", key="genes"), full.loc[pairs, pairs])
+    assert_same(scsc.get.similarity(adata[:, 1:4], "gene", key="genes"), full.loc[pairs, pairs])
+
+
+def test_many_cells_give_a_sample_or_a_refusal(adata, monkeypatch):
+    monkeypatch.setattr(_similarity, "_SAMPLE_SIZE", 10)
+    monkeypatch.setattr(memory, "memory_limit", lambda: 10_000)
+    sample = scsc.get.similarity(adata, "cell").index
+    assert list(adata.obs.loc[sample, "truth"].value_counts()) == [5, 5]
+    with pytest.raises(MemoryError, match=r"180 cells needs .* GB.*fewer names"):
+        scsc.get.similarity(adata, "cell", adata.obs_names)
+
+
+def test_trace_and_diagnostics(adata):
+    trace, stored = scsc.get.trace(adata), adata.uns["scsc"]["trace"]
+    assert list(trace) == ["chain", "draw", *stored["names"]]
+    assert_same(trace.query("chain == 1 and draw == 3").to_numpy()[0, 2:], stored["values"][1, 3])
+    table = scsc.get.diagnostics(adata).set_index("quantity")
+    assert list(table.index[table["agreement"].isna()]) == list(stored["names"])
+    assert table.loc["cell_type", "agreement"] == 1
+
+
+@pytest.mark.parametrize(
+    ("getter", "options", "message"),
+    [
+        (scsc.get.subjects, {"key": "cells"}, "needs a result of scsc.tl.two_level_cluster"),
+        (scsc.get.trace, {"key": "wdmp"}, "'scsc', 'cells', 'genes'"),
+        (scsc.get.composition, {"by": "donor"}, "'subgroup', 'subject'"),
+        (scsc.get.similarity, {"level": "gene"}, "'subject', 'cell'"),
+        (scsc.get.similarity, {"level": "subject", "key": "genes"}, "'gene'"),
+    ],
+)
+def test_wrong_requests_list_the_right_ones(adata, getter, options, message):
+    with pytest.raises((KeyError, ValueError), match=message):
+        getter(adata, **options)
