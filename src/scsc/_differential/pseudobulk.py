@@ -11,6 +11,9 @@ from scipy import sparse
 from scsc._differential.comparison import Comparison, compare, untested
 from scsc._differential.design import Covariate
 
+_MAX_PAIRS = 50
+"""Types differ so much more than subjects do that further subjects would add only time."""
+
 
 class Pseudobulk:
     """Sparse sums, of which several rows may share a subject and a type."""
@@ -60,20 +63,34 @@ def compare_types(
     level: float,
 ) -> Iterator[Comparison]:
     """Compare each other type with the reference, or each type with the rest, within subjects."""
-    pairs = np.tile(subjects, 2)
-    in_group = np.arange(len(pairs)) < len(subjects)
-    covariates = [Covariate("subject", pairs, False), *(c.take(pairs) for c in covariates)]
     # In float64, since taking a type from the total must be exact.
     baseline = np.zeros((len(subjects), bulk.n_genes))
     for cell_type in range(bulk.n_types) if reference is None else [reference]:
         baseline += bulk.dense(cell_type, subjects)
+    baseline_sizes = baseline.sum(axis=1)
     for cell_type in range(bulk.n_types):
-        if cell_type != reference:
-            counts = bulk.dense(cell_type, subjects)
-            others = baseline - counts if reference is None else baseline
-            yield compare(
-                np.vstack([counts, others], dtype=np.float32), in_group, covariates, level
-            )
+        if cell_type == reference:
+            continue
+        counts = bulk.dense(cell_type, subjects)
+        sizes = counts.sum(axis=1, dtype=np.float64)
+        rows = _richest(sizes, baseline_sizes - sizes if reference is None else baseline_sizes)
+        others = baseline[rows] - counts[rows] if reference is None else baseline[rows]
+        pairs = np.tile(subjects[rows], 2)
+        yield compare(
+            np.vstack([counts[rows], others], dtype=np.float32),
+            np.arange(len(pairs)) < len(rows),
+            [Covariate("subject", pairs, False), *(c.take(pairs) for c in covariates)],
+            level,
+        )
+
+
+def _richest(sizes: NDArray, other_sizes: NDArray) -> NDArray:
+    """The subjects that say most about a pair of types; all, if under two hold both."""
+    smaller = np.minimum(sizes, other_sizes)
+    rows = np.argsort(-smaller, kind="stable")
+    if np.count_nonzero(smaller) < 2:
+        return rows
+    return rows[: min(np.count_nonzero(smaller), _MAX_PAIRS)]
 
 
 class _Pool:

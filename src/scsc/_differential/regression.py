@@ -12,8 +12,9 @@ from scsc._differential.design import Design
 PRIOR_SD = 3.0
 """Of every coefficient, in natural log. It keeps the change of an on/off gene finite."""
 _MAX_STEPS = 30
+_LONGEST_STEP = 1.5
 _TOLERANCE = 0.02
-_CHUNK_ENTRIES = 2**16
+_CHUNK_ENTRIES = 2**17
 _TINY = 1e-6
 
 
@@ -98,28 +99,43 @@ def _maximise(
     counts: NDArray, means: NDArray, coefficients: NDArray, design: Design, dispersion: float
 ) -> None:
     """Fisher scoring in place, each gene until it stops moving."""
-    active: NDArray | slice = slice(None)
+    genes = np.flatnonzero(_step(counts, means, coefficients, design, dispersion))
     for _ in range(_MAX_STEPS):
-        current = means[:, active]
-        inverse_scale = 1 / (1 + dispersion * current)
-        scores = (counts[:, active] - current) * inverse_scale
-        block_weights, block_means, covariance = _curvature(current * inverse_scale, design)
-        block_scores = design.block_sums @ scores + _TINY
-        gradient = design.columns.T @ scores - np.einsum("cbg,bg->cg", block_means, block_scores)
-        gradient -= coefficients[:, active] / PRIOR_SD**2
-        step = np.einsum("cdg,dg->cg", covariance, gradient)
-        promise = (step * gradient).sum(axis=0) + (block_scores**2 / block_weights).sum(axis=0)
-
-        # A full step overshoots when a mean is far below its count.
-        step /= np.maximum(1, np.abs(step).max(axis=0, initial=0) / 1.5)
-        block_step = np.clip(block_scores / block_weights, -1.5, 1.5)
-        block_step -= np.einsum("cbg,cg->bg", block_means, step)
-        updated = current * np.exp(block_step[design.blocks] + np.dot(design.columns, step))
-        means[:, active] = np.maximum(updated, _TINY**2)
-        coefficients[:, active] += step
-        active = np.arange(counts.shape[1])[active][promise > _TOLERANCE]
-        if not len(active):
+        if not len(genes):
             return
+        # take keeps rows contiguous, which indexing would not.
+        moving = [x.take(genes, axis=1) for x in (counts, means, coefficients)]
+        is_moving = _step(moving[0], moving[1], moving[2], design, dispersion)
+        means[:, genes], coefficients[:, genes] = moving[1:]
+        genes = genes[is_moving]
+
+
+def _step(
+    counts: NDArray, means: NDArray, coefficients: NDArray, design: Design, dispersion: float
+) -> NDArray:
+    """Update means and coefficients, and say which genes were still far from their peak."""
+    scale = dispersion * means
+    scale += 1
+    scores = counts - means
+    scores /= scale
+    block_weights, block_means, covariance = _curvature(np.divide(means, scale, out=scale), design)
+    block_scores = design.block_sums @ scores + _TINY
+    gradient = design.columns.T @ scores - np.einsum("cbg,bg->cg", block_means, block_scores)
+    gradient -= coefficients / PRIOR_SD**2
+    step = np.einsum("cdg,dg->cg", covariance, gradient)
+    block_step = block_scores / block_weights
+    promise = (step * gradient).sum(axis=0) + (block_step * block_scores).sum(axis=0)
+
+    # A full step overshoots when a mean is far below its count.
+    step /= np.maximum(1, np.abs(step).max(axis=0, initial=0) / _LONGEST_STEP)
+    np.minimum(block_step, _LONGEST_STEP, out=block_step)
+    block_step -= np.einsum("cbg,cg->bg", block_means, step)
+    change = block_step.take(design.blocks, axis=0)
+    change += np.dot(design.columns, step)
+    means *= np.exp(change, out=change)
+    np.maximum(means, _TINY**2, out=means)
+    coefficients += step
+    return promise > _TOLERANCE
 
 
 def _curvature(weights: NDArray, design: Design) -> _Curvature:

@@ -14,13 +14,12 @@ from scsc.tl._composition import composition_table
 from scsc.tl._differential_tests import default_test, run_test
 
 
-def add_differential(result: Result, var_names: Sequence[Any], key: str = "scsc") -> None:
+def add_differential(result: Result, var_names: Sequence[Any], key: str) -> None:
     """Compute composition, markers and every stored test afresh, for the current cell types.
 
-    ``key`` is the result's key, which scanpy needs to find the labels of the markers.
+    ``var["sums_column"]`` ties genes to the sums, so subsets and repeated names are safe. scanpy
+    needs ``key``, the result's key, to find the labels of the markers.
     """
-    if "sums_column" not in result.var:
-        result.var["sums_column"] = _columns_by_name(var_names, result.uns["sums"]["genes"])
     result.uns.pop("credible", None)
     result.var.pop("draws_column", None)
     result.uns["composition"] = composition_table(result)
@@ -54,14 +53,3 @@ def add_credible_differential(
     }
     for groupby in ("cell_type", "subgroup"):
         run_test(result, default_test(result, groupby), var_names)
-
-
-def _columns_by_name(var_names: Sequence[Any], genes: Sequence[Any]) -> NDArray:
-    """Per gene of var, its column in the sums or -1. Names may repeat, so match them in order."""
-    columns, column = np.full(len(var_names), -1), 0
-    for position, name in enumerate(var_names):
-        if column < len(genes) and str(name) == str(genes[column]):
-            columns[position], column = column, column + 1
-    if column < len(genes):
-        raise ValueError(f"The summed gene {genes[column]!r} is not in var. Fit the model again.")
-    return columns

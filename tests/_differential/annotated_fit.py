@@ -37,7 +37,8 @@ def annotated_result(adata, batch_key=()):
             "n_cells": n_cells,
         },
     }
-    return Result(obs={"cell_type": types}, uns=uns)
+    columns = pd.Index(genes).get_indexer(range(adata.n_vars))
+    return Result(obs={"cell_type": types}, var={"sums_column": columns}, uns=uns)
 
 
 def annotated_fit(adata, batch_key=(), key="scsc"):
