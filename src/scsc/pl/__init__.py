@@ -1,6 +1,27 @@
 """Plots of stored results."""
 
+from scsc.pl._composition import composition
 from scsc.pl._density import density
+from scsc.pl._differential_expression import differential_expression
+from scsc.pl._effects import effects
+from scsc.pl._embedding import embedding
 from scsc.pl._psi import psi
+from scsc.pl._similarity import similarity
+from scsc.pl._state_tree import state_tree
+from scsc.pl._trace import trace
+from scsc.pl._two_level_cluster import two_level_cluster
+from scsc.pl._wdmp import wdmp
 
-__all__ = ["density", "psi"]
+__all__ = [
+    "composition",
+    "density",
+    "differential_expression",
+    "effects",
+    "embedding",
+    "psi",
+    "similarity",
+    "state_tree",
+    "trace",
+    "two_level_cluster",
+    "wdmp",
+]

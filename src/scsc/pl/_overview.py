@@ -1,0 +1,52 @@
+"""The frame of an overview figure, and the panel that only overviews have."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scsc._adata.modality import Data
+from scsc.pl._colours import default_palette
+from scsc.pl._composition import composition
+from scsc.pl._labels import add_legend, add_note, open_frame
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_WIDTH, _ROW_HEIGHT = 15, 4.2
+
+
+def overview_panels(rows: Sequence[Sequence[float]]) -> list[Axes]:
+    """Axes of these relative widths. Each has a subfigure, so its legend squeezes no other."""
+    from matplotlib import pyplot as plt
+
+    figure = plt.figure(figsize=(_WIDTH, _ROW_HEIGHT * len(rows)), layout="constrained")
+    return [
+        cell.subplots()
+        for row, widths in zip(figure.subfigures(len(rows), hspace=0.04), rows, strict=True)
+        for cell in row.subfigures(1, len(widths), width_ratios=widths, wspace=0.03)
+    ]
+
+
+def draw_composition(ax: Axes, data: Data, key: str, mod: str | None) -> None:
+    """A subset may lack the cells behind this panel, which is no reason to lose the others."""
+    try:
+        composition(data, key=key, mod=mod, ax=ax)
+    except ValueError as error:
+        add_note(ax, str(error))
+
+
+def draw_counts(ax: Axes, posteriors: Mapping[str, NDArray]) -> None:
+    """Posteriors of numbers of clusters; entry n of each is the probability of n."""
+    palette, width = default_palette(list(posteriors)), 0.8 / len(posteriors)
+    for index, (name, posterior) in enumerate(posteriors.items()):
+        counts = np.flatnonzero(posterior)
+        ax.bar(counts + width * (index + 0.5) - 0.4, posterior[counts], width, color=palette[name])
+    ax.set(xlim=(0.2, max(map(len, posteriors.values())) + 0.2), ylim=(0, 1))
+    ax.set(xlabel="Number", ylabel="Posterior probability")
+    ax.locator_params(axis="x", integer=True)
+    open_frame(ax)
+    add_legend(ax, {"": palette})

@@ -1,0 +1,123 @@
+"""Traces of the monitored quantities, by chain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from scsc import get
+from scsc._adata.columns import not_found
+from scsc._adata.modality import Data
+from scsc.pl._colours import default_palette
+from scsc.pl._figure import finish, literal
+from scsc.pl._labels import FONT_SIZE, add_legend, open_frame
+from scsc.pl._panels import COLUMNS, panels_for
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SCALARS = (
+    "log_likelihood",
+    "n_cell_types",
+    "n_states",
+    "n_subgroups",
+    "n_clusters",
+    "n_components",
+    "psi",
+)
+
+
+def trace(
+    adata: Data,
+    quantities: str | Sequence[str] | None = None,
+    *,
+    key: str = "scsc",
+    mod: str | None = None,
+    show: bool | None = None,
+    ax: Axes | None = None,
+) -> Axes | list[Axes] | None:
+    """Plot the kept draws of each chain, with R-hat and the effective sample size.
+
+    Parameters
+    ----------
+    adata
+        An AnnData or MuData after :func:`scsc.tl.two_level_cluster` or :func:`scsc.tl.wdmp`.
+    quantities
+        Columns of :func:`scsc.get.trace`. By default: the log likelihood, the numbers of clusters,
+        and of each family of parameters, such as ``mu``, the one with the worst R-hat.
+    key
+        The ``key_added`` of the fit.
+    mod
+        The modality, for a MuData.
+    show
+        Show the figure rather than return its axes. The default is to show it unless ``ax`` is
+        given.
+    ax
+        Draw one quantity, by default the log likelihood, on these axes.
+
+    Returns
+    -------
+    If the figure is not shown, a list of axes; or the axes alone, for one name or with ``ax``.
+    """
+    draws = get.trace(adata, key=key, mod=mod)
+    diagnostics = get.diagnostics(adata, key=key, mod=mod).set_index("quantity")
+    diagnostics = diagnostics[diagnostics.index.isin(draws.columns)]
+    if quantities is None and ax is not None:
+        quantities = "log_likelihood"
+    titles = (
+        _default_titles(diagnostics) if quantities is None else _titles(quantities, diagnostics)
+    )
+
+    panels = panels_for(ax, len(titles), (3.8, 2.2), "quantities")
+    palette = default_palette(draws["chain"].unique())
+    for panel, (name, title) in zip(panels, titles.items(), strict=True):
+        for chain, values in draws[name].groupby(draws["chain"]):
+            panel.plot(values.to_numpy(), color=palette[str(chain)], linewidth=0.8, alpha=0.8)
+        _mark_counts(panel, draws[name])
+        verdict = _verdict(draws[name], diagnostics.loc[name])
+        panel.set_title(f"{literal(title)}\n{verdict}", fontsize=FONT_SIZE + 1)
+        panel.ticklabel_format(axis="y", style="plain", useOffset=False)
+        open_frame(panel)
+    for panel in panels[-COLUMNS:]:
+        panel.set_xlabel("Draw")
+    add_legend(panels[:COLUMNS][-1], {"Chain": palette})
+    return finish(panels[0] if ax is not None or isinstance(quantities, str) else panels, show, ax)
+
+
+def _titles(quantities: str | Sequence[str], diagnostics: pd.DataFrame) -> dict[str, str]:
+    names = [quantities] if isinstance(quantities, str) else list(quantities)
+    for name in names:
+        if name not in diagnostics.index:
+            # Hundreds of names would hide the message: one of each family shows their form.
+            families = diagnostics.index.str.split("[").str[0]
+            examples = diagnostics.index[~families.duplicated()]
+            raise not_found(name, "the columns of scsc.get.trace", examples)
+    return {name: name for name in names}
+
+
+def _default_titles(diagnostics: pd.DataFrame) -> dict[str, str]:
+    titles = {name: name for name in _SCALARS if name in diagnostics.index}
+    rhat = diagnostics.loc[diagnostics.index.str.contains("[", regex=False), "rhat"].fillna(0)
+    for _, family in rhat.groupby(rhat.index.str.split("[").str[0], sort=False):
+        worst = family.idxmax()
+        titles[worst] = f"{worst}, worst of {len(family)}" if family.any() else worst
+    return titles
+
+
+def _mark_counts(ax: Axes, values: pd.Series) -> None:
+    """Keep the ticks of a count on whole numbers, even if it never moves."""
+    if str(values.name).startswith("n_"):
+        ax.set_ylim(values.min() - 1.2, values.max() + 1.2)
+        ax.locator_params(axis="y", integer=True, nbins=5)
+
+
+def _verdict(values: pd.Series, diagnostics: pd.Series) -> str:
+    if values.nunique() == 1:
+        return "constant"
+    rhat, ess = diagnostics["rhat"], diagnostics["ess"]
+    # Chains that each stay on a value of their own have an R-hat without bound.
+    parts = {"R-hat > 10" if rhat > 10 else f"R-hat {rhat:.2f}": rhat, f"ESS {ess:,.0f}": ess}
+    return ", ".join(text for text, number in parts.items() if not np.isnan(number))

@@ -1,0 +1,70 @@
+"""Fold changes against their certainty."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from scsc.pl._figure import literal
+from scsc.pl._labels import FONT_SIZE, add_note, open_frame, points
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SMALLEST_LFSR = 1e-30  # Stored rates underflow to zero not far below.
+_SIDES = {"down": (-1, "#2166ac"), "up": (1, "#b2182b")}
+_LABEL_POINTS = 14
+
+
+def draw_volcano(ax: Axes, statistics: pd.DataFrame, note: str, n_labels: int) -> None:
+    """Draw the genes of one comparison, which are the rows of ``statistics``."""
+    tested = statistics[statistics["lfsr"].notna()]
+    if tested.empty:
+        add_note(ax, note[:1].upper() + note[1:] or "This subset holds no tested gene")
+        return
+    genes = pd.DataFrame(
+        {
+            "x": tested["log2_fold_change"],
+            "y": -np.log10(tested["lfsr"].astype(float).clip(lower=_SMALLEST_LFSR)),
+            "side": np.sign(tested["log2_fold_change"]) * tested["significant"],
+        }
+    )
+    reach, top = max(genes["x"].abs().max(), 0.1), max(genes["y"].max(), 2)
+    # The names go in the margins, beyond the farthest dot.
+    ax.set(xlim=(-1.6 * reach, 1.6 * reach), ylim=(-0.02 * top, 1.13 * top))
+    style = {"linewidths": 0, "rasterized": True}
+    ax.scatter(*genes.loc[genes["side"] == 0, ["x", "y"]].to_numpy().T, 6, "0.75", **style)
+    n_labels = min(n_labels, int(0.85 * points(ax, "y") / _LABEL_POINTS))
+    for direction, (sign, colour) in _SIDES.items():
+        called = genes[genes["side"] == sign]
+        ax.scatter(called["x"], called["y"], 9, colour, **style)
+        ax.annotate(
+            f"{len(called):,} {direction}",
+            (0.5 + 0.48 * sign, 0.99),
+            xycoords="axes fraction",
+            ha="right" if sign > 0 else "left",
+            va="top",
+            color=colour,
+            fontsize=FONT_SIZE + 1,
+            fontweight="bold",
+        )
+        best = called.iloc[np.lexsort([-called["x"].abs(), -called["y"]])[:n_labels]]
+        _name_genes(ax, best, sign * 1.1 * reach, top)
+    notes = textwrap.wrap(literal(note), int(points(ax, "x") / 6))
+    ax.set_xlabel("\n".join(["Log2 fold change", *notes]))
+    ax.set_ylabel("-Log10 local false sign rate")
+    open_frame(ax)
+
+
+def _name_genes(ax: Axes, genes: pd.DataFrame, x: float, top: float) -> None:
+    """Write a column of names, each as near to its dot's height as the others allow."""
+    step = _LABEL_POINTS / points(ax, "y") * np.ptp(ax.get_ylim())
+    y = top + step
+    for rank, (name, gene) in enumerate(genes.iterrows()):
+        y = min(y - step, max(gene["y"], (len(genes) - rank) * step))
+        ax.plot([gene["x"], x], [gene["y"], y], color="0.7", linewidth=0.4, zorder=0)
+        align = "left" if x > 0 else "right"
+        ax.text(x, y, literal(name), ha=align, va="center", fontsize=FONT_SIZE - 1)
