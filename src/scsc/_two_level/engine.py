@@ -6,11 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.chains import Chain
+from scsc._mcmc.vectors import aligned_zeros
 from scsc._two_level.cells import SIZE_STEP, Cells
 from scsc._two_level.genes import EffectPriors, Genes
-from scsc._two_level.likelihood import by_cell
+from scsc._two_level.likelihood.by_cell import room_for_block, score_cells
 from scsc._two_level.likelihood.by_gene import room_for_gene, table_scratch
 from scsc._two_level.likelihood.groups import Groups, group_cells
+from scsc._two_level.likelihood.state_tables import (
+    LANES,
+    StateTables,
+    fill_state_tables,
+    size_state_tables,
+)
 from scsc._two_level.likelihood.zero_table import empty_zero_tables
 from scsc._two_level.moves.effects import Fit, Plan, room_for_steps, update_effects
 
@@ -24,7 +31,7 @@ class Engine:
     def __init__(self, cells: Cells, chain: Chain) -> None:
         self.cells, self.chain, self.rng = cells, chain, chain.rng
         self._zeros = empty_zero_tables(cells.n_genes)
-        self._rows = np.zeros(0, np.float32)
+        self._rows = np.zeros((0, LANES), np.float32)
 
     def group(self, states: NDArray, column_of_unit: NDArray, genes: Genes) -> Groups:
         """Group the cells for passes with ``genes``; a state of -1 leaves a cell out."""
@@ -59,37 +66,49 @@ class Engine:
 
     def score(self, genes: Genes, states: NDArray, column_of_unit: NDArray) -> NDArray:
         """Cells x ``states``: the log likelihood, less that of the cell's best state."""
-        cells, n_genes = self.cells, self.cells.n_genes
-        n_lanes = -(-len(states) // by_cell.LANES) * by_cell.LANES
-        tables = self._lay_out_tables(genes, states, column_of_unit, n_lanes)
-        scores = np.empty((cells.n_cells, len(states)), np.float32)
+        centre = genes.effects[:, states].mean(axis=1)
+        parts = [
+            self._score_some(genes, states[first : first + LANES], centre, column_of_unit)
+            for first in range(0, len(states), LANES)
+        ]
+        if len(parts) == 1:
+            return parts[0][0]
+        highest = np.max([best for _, best in parts], axis=0)
+        return np.hstack(
+            [part + (best - highest).astype(np.float32)[:, None] for part, best in parts]
+        )
+
+    def _score_some(
+        self, genes: Genes, states: NDArray, centre: NDArray, column_of_unit: NDArray
+    ) -> tuple[NDArray, NDArray]:
+        cells, tables = self.cells, self._lay_out_tables(genes, states, centre, column_of_unit)
+        scores, best = np.empty((cells.n_cells, len(states)), np.float32), np.empty(cells.n_cells)
 
         def fill(*span: int) -> None:
-            by_cell.fill_state_tables(span, cells, genes, self._zeros, tables, table_scratch())
+            fill_state_tables(span, cells, genes, self._zeros, tables, table_scratch())
 
         def score(*span: int) -> None:
-            room = by_cell.room_for_block(cells, n_lanes)
-            by_cell.score_cells(span, cells, genes, column_of_unit, tables, room, scores)
+            room = room_for_block(cells)
+            score_cells(span, cells, genes, column_of_unit, tables, room, scores, best)
 
-        self.chain.for_blocks(fill, n_genes, tables.rows.size)
+        self.chain.for_blocks(fill, cells.n_genes, tables.rows.size)
         self.chain.for_blocks(score, len(cells.block_start) - 1, len(cells.cell))
-        return scores
+        return scores, best
 
     def _lay_out_tables(
-        self, genes: Genes, states: NDArray, column_of_unit: NDArray, n_lanes: int
-    ) -> by_cell.StateTables:
+        self, genes: Genes, states: NDArray, centre: NDArray, column_of_unit: NDArray
+    ) -> StateTables:
         cells, offsets = self.cells, genes.offsets[:, np.unique(column_of_unit)]
         below = (np.floor(cells.log_size.min() / SIZE_STEP) - 1) * SIZE_STEP - 1e-9
         above = (np.floor(cells.log_size.max() / SIZE_STEP) + 2) * SIZE_STEP + 1e-9
         starts = np.empty((2, cells.n_genes + 1), np.int64)
-        no_rows = np.empty((0, n_lanes), np.float32)
-        tables = by_cell.StateTables(states, offsets.min(axis=1) + below, *starts, no_rows)
-        by_cell.size_state_tables(cells, genes, np.ptp(offsets, axis=1) + above - below, tables)
-        size = tables.zero_start[-1] * n_lanes
-        if len(self._rows) < size + by_cell.LANES:
-            self._rows = np.zeros(int(1.2 * size) + by_cell.LANES, np.float32)
-        aligned = self._rows[-self._rows.ctypes.data % 64 // 4 :]  # A vector to a cache line.
-        return tables._replace(rows=aligned[:size].reshape(-1, n_lanes))
+        lowest = offsets.min(axis=1) + below
+        tables = StateTables(states, centre, lowest, starts[0], starts[1], self._rows)
+        size_state_tables(cells, genes, np.ptp(offsets, axis=1) + above - below, tables)
+        n_rows = tables.zero_start[-1]
+        if len(self._rows) < n_rows:
+            self._rows = aligned_zeros((int(1.2 * n_rows), LANES), np.float32)
+        return tables._replace(rows=self._rows[:n_rows])
 
     def _run(
         self, groups: Groups, genes: Genes, priors: EffectPriors, plan: Plan, by_column: bool

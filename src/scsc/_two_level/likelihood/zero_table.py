@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, routine
+from scsc._mcmc.vectors import aligned_zeros
 from scsc._two_level.likelihood.count_table import (
     MAX_ETA,
     MIN_ETA,
@@ -36,7 +37,7 @@ class ZeroTables(NamedTuple):
 
 
 def empty_zero_tables(n_genes: int) -> ZeroTables:
-    return ZeroTables(np.empty((n_genes, N_ROWS, 4)), np.zeros((n_genes, 5)))
+    return ZeroTables(aligned_zeros((n_genes, N_ROWS, 4), float), np.zeros((n_genes, 5)))
 
 
 @inline

@@ -21,6 +21,11 @@ from scsc._two_level.likelihood.zero_table import ZeroTables
 # REFERENCE moves that subgroup alone, which all effects and other offsets then absorb.
 EFFECTS, OFFSETS, OTHER_OFFSETS, REFERENCE = range(4)
 
+# Proposals overshoot the mode, with the noise that keeps a normal posterior invariant. Successive
+# draws then fall on opposite sides, and their mean converges faster than that of independent ones.
+_OVERSHOOT = 1.4
+_JITTER = _OVERSHOOT * (2 - _OVERSHOOT)
+
 
 class Plan(NamedTuple):
     """The steps to take for every gene, and their random numbers."""
@@ -136,7 +141,8 @@ def _take_step(
             away = values[label] - room.prior_mean[label]
             shift[label], sharpness = _newton_step(old[label], away, precision)
             if not plan.greedy:
-                shift[label] += plan.normal[gene, first_draw + label] / math.sqrt(sharpness)
+                jitter = plan.normal[gene, first_draw + label] * math.sqrt(_JITTER / sharpness)
+                shift[label] = _OVERSHOOT * shift[label] + jitter
     for group in range(np.uint64(len(labels))):
         room.mean[1, group] = room.mean[0, group] + shift[np.uint64(labels[group])]
     noise = noise_of(genes, gene)
@@ -180,7 +186,7 @@ def _log_ratio(old: NDArray, new: NDArray, away: float, shift: float, precision:
     back, back_sharpness = _newton_step(new, away + shift, precision)
     posterior = new[0] - old[0] - precision * shift * (away + shift / 2)
     scales = math.log(back_sharpness / _newton_step(old, away, precision)[1]) / 2
-    return posterior + scales - back_sharpness * (shift + back) ** 2 / 2
+    return posterior + scales - back_sharpness * (shift + _OVERSHOOT * back) ** 2 / (2 * _JITTER)
 
 
 @routine

@@ -137,7 +137,7 @@ def _place(walk: Walk, subject: int, slot: int) -> None:
 @routine
 def _refresh_changed(walk: Walk, a: int, b: int, every: bool) -> None:
     for slot in range(len(walk.sizes)):
-        if every or slot == a or slot == b:
+        if every or slot in (a, b):
             _refresh(walk, slot)
 
 

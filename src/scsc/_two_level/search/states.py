@@ -26,7 +26,7 @@ def take_slots(state: State, source: NDArray) -> None:
 
 
 def merge_states(state: State, engine: Engine, fit: Fit, max_states: int) -> None:
-    """Join the best pair of states while that raises the approximate evidence or too many remain."""
+    """Join the best pair of states while the approximate evidence rises, or too many remain."""
     genes, priors, markers = state.genes, state.priors, state.genes.is_marker
     laplace = approximate(genes, fit.by_state[..., 2], priors)
     # Under a normal approximation, a union's information and pull are the sums of its parts'.
