@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +41,7 @@ def colour_by(
     return of_labels(title or name, codes, _palette(data, mod, name, labels.categories))
 
 
-def palette_of(data: Data, mod: str | None, name: str, labels: Sequence[str]) -> dict[str, Any]:
+def palette_of(data: Data, mod: str | None, name: str, labels: Iterable[str]) -> dict[str, Any]:
     """The colours of stored labels, which the column ``name`` held when they were fitted."""
     labels = [str(label) for label in labels]
     if name in modality(data, mod).obs.columns or name in data.obs.columns:

@@ -102,7 +102,7 @@ def _draw_intervals(ax: Axes, table: pd.DataFrame, palette: dict[str, Any]) -> N
     colours = of_labels("", group, {name: palette[name] for name in groups}).colours
     for shaded in range(1, len(types), 2):
         ax.axvspan(shaded - 0.5, shaded + 0.5, color="0.95", linewidth=0, zorder=0)
-    ax.vlines(x, table["lower"], table["upper"], colors=colours, linewidth=1.2)
+    ax.vlines(x, table["lower"], table["upper"], color=colours, linewidth=1.2)
     ax.scatter(x, table["proportion"], np.clip(1500 / len(table), 4, 20), colours, clip_on=False)
     ax.set(xlim=(-0.5, len(types) - 0.5), ylim=(0, None), ylabel="Proportion, with 95% interval")
     open_frame(ax)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _GENES_IN_ALL, _MOST_PER_GROUP = 50, 15
+_LEAST_EFFECT = 0.05
 
 
 def effects(
@@ -119,7 +120,9 @@ def _top_genes(levels: NDArray, n_genes: int) -> tuple[NDArray, NDArray]:
     owners = levels.argmax(axis=1)
     order = np.lexsort([-lead, owners])
     rank = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
-    rows = order[rank < n_genes]
+    # Subgroup effects are sparse: do not fill a group's share with genes that have none.
+    differs = (np.ptp(levels, axis=1) > _LEAST_EFFECT) | (levels.shape[1] == 1)
+    rows = order[(rank < n_genes) & (differs[order] | (rank == 0))]
     return rows, owners[rows]
 
 

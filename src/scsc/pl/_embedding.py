@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scsc._adata.columns import not_found, obs_column
+from scsc._adata.columns import _for_modality, not_found, obs_column
 from scsc._adata.lazy import in_memory
 from scsc._adata.modality import Data, modality
 from scsc._adata.store import Result, read_result
@@ -100,7 +100,7 @@ def embedding(
         panel.set(title=literal(titles.get(name, name)), xticks=[], yticks=[])
         if basis is None:
             panel.set_aspect("equal", "datalim")
-            panel.set_xlabel("By cluster probability (no UMAP in obsm)", fontsize=FONT_SIZE)
+            panel.set_xlabel("Schematic from the fit: obsm has no UMAP", fontsize=FONT_SIZE)
         else:
             axis = literal(basis.removeprefix("X_").upper() if basis in _BASES else basis)
             panel.set(xlabel=f"{axis} 1", ylabel=f"{axis} 2")
@@ -116,8 +116,9 @@ def _find_basis(
         owner = adata if name in adata.obsm else data
         if name not in owner.obsm:
             continue
-        if owner is not adata and not owner.obs_names.equals(adata.obs_names):
-            rows = owner.obs_names.get_indexer(adata.obs_names[rows])
+        if owner is not adata:
+            places = pd.Series(np.arange(owner.n_obs), owner.obs_names)
+            rows = _for_modality(places, data, mod).to_numpy()[rows]
         positions = np.asarray(in_memory(owner.obsm[name]))[rows]
         if positions.ndim != 2 or positions.shape[1] < 2:
             raise ValueError(f"obsm[{name!r}] has fewer than two columns. Choose another basis.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
@@ -19,6 +18,10 @@ _SMALLEST_FONT = 5.5
 _LINE_HEIGHT = 1.3
 _MOST_LEGEND_ENTRIES = 40
 _STRIP_POINTS = 11
+
+_Row = tuple[str, Any, str]
+"""A legend's label, colour and font weight."""
+_BLANK: _Row = ("", "none", "normal")
 
 
 def points(ax: Axes, axis: Literal["x", "y"]) -> float:
@@ -44,19 +47,15 @@ def add_legend(ax: Axes, sections: Mapping[str, Mapping[str, Any]]) -> None:
     """List the colours of one or more variables to the right of the axes."""
     from matplotlib.patches import Patch
 
-    rows: list[tuple[str, Any, str]] = []
-    for title, entries in sections.items():
-        if title:
-            rows.append((title, "none", "bold"))
-        if len(entries) > _MOST_LEGEND_ENTRIES:
-            entries = {f"{len(entries):,} values": "none"}
-        rows += [(label, colour, "normal") for label, colour in entries.items()]
+    columns = _pack(sections, max(int(points(ax, "y") / FONT_SIZE / _LINE_HEIGHT), 2))
+    longest = max(map(len, columns))
+    rows = [row for column in columns for row in column + [_BLANK] * (longest - len(column))]
     legend = ax.legend(
         [Patch(facecolor=colour, linewidth=0) for _, colour, _ in rows],
         ["-"] * len(rows),  # Older matplotlib would drop a label that starts with "_".
         loc="upper left",
         bbox_to_anchor=(1, 1),
-        ncols=math.ceil(len(rows) * FONT_SIZE * _LINE_HEIGHT / points(ax, "y")),
+        ncols=len(columns),
         fontsize=FONT_SIZE,
         frameon=False,
         borderpad=0,
@@ -67,6 +66,21 @@ def add_legend(ax: Axes, sections: Mapping[str, Mapping[str, Any]]) -> None:
     )
     for text, (label, _, weight) in zip(legend.get_texts(), rows, strict=True):
         text.set(text=literal(label), fontweight=weight)
+
+
+def _pack(sections: Mapping[str, Mapping[str, Any]], capacity: int) -> list[list[_Row]]:
+    """Columns of a legend. A section that does not fit below the last one starts a new column."""
+    columns: list[list[_Row]] = []
+    for title, entries in sections.items():
+        if len(entries) > _MOST_LEGEND_ENTRIES:
+            entries = {f"{len(entries):,} values": "none"}
+        rows: list[_Row] = [(title, "none", "bold")] if title else []
+        rows += [(label, colour, "normal") for label, colour in entries.items()]
+        if columns and len(columns[-1]) + len(rows) <= capacity:
+            columns[-1] += rows
+        else:
+            columns += [rows[start : start + capacity] for start in range(0, len(rows), capacity)]
+    return columns
 
 
 def add_strips(ax: Axes, colourings: Sequence[Colouring]) -> None:

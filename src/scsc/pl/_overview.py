@@ -26,7 +26,9 @@ def overview_panels(rows: Sequence[Sequence[float]]) -> list[Axes]:
     figure = plt.figure(figsize=(_WIDTH, _ROW_HEIGHT * len(rows)), layout="constrained")
     return [
         cell.subplots()
-        for row, widths in zip(figure.subfigures(len(rows), hspace=0.04), rows, strict=True)
+        for row, widths in zip(
+            figure.subfigures(len(rows), squeeze=False, hspace=0.04).flat, rows, strict=True
+        )
         for cell in row.subfigures(1, len(widths), width_ratios=widths, wspace=0.03)
     ]
 

@@ -82,7 +82,7 @@ def similarity(
     elif level == "cell":
         clusters, strips = _of_cells(adata, mod, key, result, names, columns)
     else:
-        clusters, strips = _of_genes(adata, mod, result, table.index, columns)
+        clusters, strips = _of_genes(adata, mod, result, names, columns)
     order = _order(table.to_numpy(), clusters)
 
     height = max(5, 1.5 + len(order) / 9) if len(order) <= _MOST_NAMES else 6
@@ -130,23 +130,26 @@ def _of_cells(
 
 
 def _of_genes(
-    data: Data, mod: str | None, result: Result, pairs: pd.Index, columns: list[str]
+    data: Data, mod: str | None, result: Result, names: Iterable | None, columns: list[str]
 ) -> tuple[NDArray, list[Colouring]]:
     params, table = result.uns["params"], result.varm["cluster"]
-    fitted = np.flatnonzero(table[:, 0] >= 0)
-    genes, groups = modality(data, mod).var_names[fitted], pairs.get_level_values("group")
-    gene = genes.get_indexer(pairs.get_level_values("gene"))
-    clusters = table[fitted[gene], pd.Index(result.uns["groups"]).get_indexer(groups)]
+    genes, table = modality(data, mod).var_names[table[:, 0] >= 0], table[table[:, 0] >= 0]
+    # The getter's own choice of pairs: the names that it returns may repeat.
+    chosen = np.arange(len(genes)) if names is None else _positions(genes, names, "genes")
+    clusters = table[chosen].T.ravel()
+    pairs = _sample(clusters) if names is None else np.arange(len(clusters))
+    clusters, groups = clusters[pairs], result.uns["groups"][pairs // len(chosen)]
+    codes, genes = pd.factorize(genes[chosen])
     columns = columns or ([params["psi_key"]] if "psi_key" in params else [])
     return clusters, [
         of_labels("Cluster", clusters, default_palette(result.uns["clusters"])),
-        of_labels("Gene", gene, default_palette(genes)),
+        of_labels("Gene", codes[pairs % len(chosen)], default_palette(genes)),
         *_by_group(data, mod, params["group_key"], groups, columns),
     ]
 
 
 def _by_group(
-    data: Data, mod: str | None, group_key: str, wanted: pd.Index, columns: list[str]
+    data: Data, mod: str | None, group_key: str, wanted: Iterable[str], columns: list[str]
 ) -> list[Colouring]:
     """Colour groups of cells by columns of obs. A group that a subset lacks is grey."""
     codes, names = read_groups(data, mod, group_key)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -35,8 +35,9 @@ def draw_volcano(ax: Axes, statistics: pd.DataFrame, note: str, n_labels: int) -
     reach, top = max(genes["x"].abs().max(), 0.1), max(genes["y"].max(), 2)
     # The names go in the margins, beyond the farthest dot.
     ax.set(xlim=(-1.6 * reach, 1.6 * reach), ylim=(-0.02 * top, 1.13 * top))
-    style = {"linewidths": 0, "rasterized": True}
-    ax.scatter(*genes.loc[genes["side"] == 0, ["x", "y"]].to_numpy().T, 6, "0.75", **style)
+    style: dict[str, Any] = {"linewidths": 0, "rasterized": True}
+    uncalled = genes[genes["side"] == 0]
+    ax.scatter(uncalled["x"], uncalled["y"], 6, "0.75", **style)
     n_labels = min(n_labels, int(0.85 * points(ax, "y") / _LABEL_POINTS))
     for direction, (sign, colour) in _SIDES.items():
         called = genes[genes["side"] == sign]

@@ -1,0 +1,175 @@
+"""What holds for all plots, on every kind of fit and object."""
+
+import warnings
+
+import anndata as ad
+import mudata
+import numpy as np
+import pytest
+from matplotlib import pyplot as plt
+
+import scsc
+from tests.forms import assert_same, cohort, fit, opened, quiet_zarr, snapshot
+from tests.pl.drawn import collisions, figure_of, legend_of, rendered_texts, ticks
+
+PANELS = [
+    (scsc.pl.similarity, {"level": "subject"}),
+    (scsc.pl.similarity, {"level": "cell"}),
+    (scsc.pl.trace, {}),
+    (scsc.pl.composition, {}),
+    (scsc.pl.composition, {"by": "subject", "kind": "bars"}),
+    (scsc.pl.effects, {}),
+    (scsc.pl.effects, {"groupby": "subgroup"}),
+    (scsc.pl.embedding, {}),
+    (scsc.pl.state_tree, {}),
+    (scsc.pl.differential_expression, {}),
+    (scsc.pl.differential_expression, {"groupby": "cell_type"}),
+    (scsc.pl.differential_expression, {"gene": "gene2"}),
+    (scsc.pl.differential_expression, {"gene": "gene2", "groupby": "cell_type"}),
+]
+WDMP_PANELS = [
+    (scsc.pl.similarity, {"level": "cell", "key": "wdmp"}),
+    (scsc.pl.similarity, {"level": "gene", "key": "genes"}),
+    (scsc.pl.composition, {"key": "wdmp", "kind": "bars"}),
+    (scsc.pl.embedding, {"key": "wdmp"}),
+]
+
+
+def marks(ax):
+    """The numbers, colours and names on some axes, for ``assert_same``."""
+    found = [image.get_array() for inner in (ax, *ax.child_axes) for image in inner.images]
+    found += [line.get_xydata() for line in ax.lines]
+    found += [patch.get_path().vertices for patch in ax.patches]
+    for collection in ax.collections:
+        found += [collection.get_offsets(), collection.get_facecolor()]
+    found += [text.get_text() for text in ax.texts]
+    return dict(enumerate([*found, ticks(ax.xaxis), ticks(ax.yaxis)]))
+
+
+def all_marks(data, calls=(*PANELS, *WDMP_PANELS), **options):
+    drawn = {}
+    for index, (plot, own) in enumerate(calls):
+        ax = plt.figure(1, clear=True).add_subplot()
+        assert plot(data, ax=ax, **own, **options) is ax
+        assert ax.has_data() or ax.texts
+        drawn[index] = marks(ax)
+    return drawn
+
+
+@pytest.fixture(scope="module")
+def expected(all_fits):
+    return all_marks(all_fits)
+
+
+def test_nothing_is_modified_not_even_a_view(adata):
+    view = adata[np.arange(adata.n_obs)]
+    before = snapshot(view)
+    all_marks(view)
+    assert_same(snapshot(view), before)
+
+
+@quiet_zarr
+@pytest.mark.parametrize("store", ["h5ad", "zarr", "backed"])
+def test_reloaded_objects_give_the_same_plots(adata, expected, store, tmp_path):
+    with opened(adata, store, tmp_path) as loaded:
+        assert_same(all_marks(loaded), expected)
+
+
+def test_mudata_with_subjects_and_umap_of_its_own(adata, expected):
+    other = ad.AnnData(np.ones((adata.n_obs + 1, 2)))
+    other.obs_names = ["extra", *adata.obs_names[::-1]]
+    subjects, umap = adata.obs.pop("subject"), adata.obsm.pop("X_umap")
+    mdata = mudata.MuData({"protein": other, "rna": adata})
+    mdata.obs["subject"] = subjects
+    mdata.obsm["X_umap"] = umap[adata.obs_names.get_indexer(mdata.obs_names)]
+    assert_same(all_marks(mdata, mod="rna"), expected)
+    assert len(scsc.pl.two_level_cluster(mdata, mod="rna", show=False)) == 7
+    assert len(scsc.pl.wdmp(mdata, mod="rna", show=False)) == 6
+
+
+def test_a_subset_draws_its_own_subjects_cells_and_genes(adata):
+    subset = adata[adata.obs["arm"] == "treated", :12].copy()
+    drawn = all_marks(subset, PANELS)
+    assert drawn[0][0].shape == (3, 3)
+    assert drawn[1][0].shape == (90, 90)
+    assert set(ticks(scsc.pl.effects(subset, show=False).xaxis)) <= set(subset.var_names)
+
+
+def test_the_overview_of_a_partial_subset_says_what_it_cannot_draw(adata):
+    panels = scsc.pl.two_level_cluster(adata[adata.obs["truth"] == 0], show=False)
+    assert "subset lacks" in panels[3].texts[0].get_text().replace("\n", " ")
+    assert [ax.has_data() for ax in panels] == [True, True, True, False, True, True, True]
+
+
+@pytest.mark.parametrize(
+    "options", [{"model": "original"}, {"cell_type_key": "truth"}, {"max_states": 1}]
+)
+def test_fits_without_a_tree_show_the_sizes_of_their_types(options):
+    adata = cohort()
+    fit(adata, **options)
+    all_marks(adata, PANELS)
+    ax = scsc.pl.state_tree(adata, show=False)
+    sizes = dict(zip(ticks(ax.yaxis), (bar.get_width() for bar in ax.patches), strict=True))
+    assert sizes == adata.obs["scsc_cell_type"].value_counts().to_dict()
+
+
+def test_one_subject_has_no_subgroups_to_compare():
+    adata = cohort()
+    adata.obs["subject"] = "only"
+    fit(adata, n_chains=1)
+    all_marks(adata, PANELS)
+    for plot in (scsc.pl.effects, scsc.pl.differential_expression):
+        note = plot(adata, "subgroup", show=False).texts[0].get_text()
+        assert "one subgroup" in note.replace("\n", " ")
+
+
+def test_dollars_and_underscores_are_drawn_as_typed():
+    adata = cohort()
+    adata.var_names = [rf"_$\{name}^$" for name in adata.var_names]
+    adata.obs["subject"] = r"_$\x" + adata.obs["subject"] + "$"
+    adata.obs["truth"] = r"_$\x" + adata.obs["truth"].astype(str) + "$"
+    adata.obs[r"$\arm$"] = adata.obs["truth"].iloc[0]
+    fit(adata, cell_type_key="truth")
+    # Read as formulas, these names would make drawing fail.
+    panels = scsc.pl.two_level_cluster(adata, color=r"$\arm$", show=False)
+    texts = {t.get_text().replace(r"\$", "$") for t in rendered_texts(figure_of(panels))}
+    assert {r"_$\x0$", r"_$\xs0$", r"_$\gene0^$", r"$\arm$"} <= texts
+    assert list(legend_of(panels[0])) == [r"_\$\x0\$", r"_\$\x1\$"]
+    for panel in (
+        scsc.pl.trace(adata, show=False),
+        scsc.pl.state_tree(adata, show=False),
+        scsc.pl.differential_expression(adata, "cell_type", show=False),
+        scsc.pl.differential_expression(adata, gene=adata.var_names[0], show=False),
+    ):
+        assert any(r"_\$" in text.get_text() for text in rendered_texts(figure_of(panel)))
+
+
+@pytest.mark.parametrize("n_subjects", [4, 63, 200])
+def test_no_labels_collide(n_subjects):
+    adata = scsc.datasets.simulate_cohort(2000, 60, n_subjects, 17, density=0.5, rarest_ratio=0.5)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # Cautions about so short a fit.
+        fit(adata, cell_type_key="cell_type", n_warmup=2, n_draws=4)
+    for panels in (
+        scsc.pl.two_level_cluster(adata, color="subgroup", show=False),
+        scsc.pl.similarity(adata, "subject", color=["subject", "true_size_factor"], show=False),
+        scsc.pl.composition(adata, "subject", show=False),
+    ):
+        assert collisions(figure_of(panels)) == []
+
+
+@pytest.mark.parametrize("key", ["wdmp", "genes"])
+def test_the_wdmp_overview(adata, key):
+    panels = scsc.pl.wdmp(adata, key=key, show=False)
+    assert all(ax.has_data() for ax in panels)
+    posterior = adata.uns[key]["n_clusters"]
+    bars = {round(bar.get_center()[0]): bar.get_height() for bar in panels[4].containers[0]}
+    assert bars == {count: posterior[count] for count in np.flatnonzero(posterior)}
+    assert collisions(figure_of(panels)) == []
+
+
+def test_by_default_a_figure_is_shown(adata, monkeypatch):
+    shown = []
+    monkeypatch.setattr(plt, "show", lambda: shown.append(plt.gcf()))
+    assert scsc.pl.state_tree(adata) is None
+    assert len(shown) == 1
