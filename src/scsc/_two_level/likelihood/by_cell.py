@@ -37,6 +37,9 @@ class Block(NamedTuple):
     node_zeros: NDArray
     """Nodes x states: minus the current gene's log probability of a zero."""
     node_totals: NDArray
+    position: NDArray
+    """By nonzero of the current gene: its place in the table; ``weights`` are those of its rows."""
+    weights: NDArray
 
 
 def room_for_block(cells: Cells) -> Block:
@@ -49,6 +52,8 @@ def room_for_block(cells: Cells) -> Block:
         cell_weights=np.empty(4 * n_cells, np.float32),
         node_zeros=aligned_zeros((n_nodes, LANES), np.float32),
         node_totals=aligned_zeros((n_nodes, LANES), np.float64),
+        position=np.empty(n_cells),
+        weights=np.empty((5, n_cells), np.float32),
     )
 
 
@@ -172,18 +177,37 @@ def _add_counts(
     start: int,
     stop: int,
 ) -> None:
-    effects = load(tables.rows, tables.zero_start[gene] * LANES, LANES)
-    first_row, origin = tables.count_start[gene], FIRST_KNOT + shift
-    entry, end = np.uint64(room.cursor[gene]), np.uint64(cells.gene_start[gene + 1])
-    while entry < end and cells.cell[entry] < stop:
-        cell, count = cells.cell[entry] - start, cells.count[entry]
-        position = origin + cells.log_size[cells.cell[entry]] + variance * count
-        knot = knot_index(position, DROPPED_BITS)
+    # In one loop, the chain from a count to its weights would be too long to overlap.
+    first, end = np.uint64(room.cursor[gene]), np.uint64(cells.gene_start[gene + 1])
+    n_entries, origin = np.uint64(0), FIRST_KNOT + shift
+    while first + n_entries < end and cells.cell[first + n_entries] < stop:
+        cell, count = cells.cell[first + n_entries], cells.count[first + n_entries]
+        room.position[n_entries] = origin + cells.log_size[cell] + variance * count
+        n_entries += np.uint64(1)
+    room.cursor[gene] = first + n_entries
+
+    w0, w1, w2, w3, w4 = (
+        room.weights[0],
+        room.weights[1],
+        room.weights[2],
+        room.weights[3],
+        room.weights[4],
+    )
+    for entry in range(n_entries):
+        knot = knot_index(room.position[entry], DROPPED_BITS)
         left = knot_position(knot, DROPPED_BITS)
-        weights = _hermite_weights(position - left, knot_position(knot + 1, DROPPED_BITS) - left)
-        term = _mix_rows(tables.rows, first_row + 2 * knot, weights) + effects * np.float32(count)
-        node = room.cell_node[np.uint64(cell)]
-        term = term + _mix_rows(room.node_zeros, node, _weights_of(room, cell))
-        add_to(room.recent, cell * LANES, term)
-        entry += np.uint64(1)
-    room.cursor[gene] = entry
+        width = knot_position(knot + 1, DROPPED_BITS) - left
+        w0[entry], w1[entry], w2[entry], w3[entry] = _hermite_weights(
+            room.position[entry] - left, width
+        )
+    for entry in range(n_entries):
+        w4[entry] = cells.count[first + entry]
+
+    effects = load(tables.rows, tables.zero_start[gene] * LANES, LANES)
+    first_row = tables.count_start[gene]
+    for entry in range(n_entries):
+        cell = cells.cell[first + entry] - start
+        row = first_row + 2 * knot_index(room.position[entry], DROPPED_BITS)
+        term = _mix_rows(tables.rows, row, (w0[entry], w1[entry], w2[entry], w3[entry]))
+        zero = _mix_rows(room.node_zeros, room.cell_node[np.uint64(cell)], _weights_of(room, cell))
+        add_to(room.recent, cell * LANES, term + (effects * w4[entry] + zero))
