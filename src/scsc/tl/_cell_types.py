@@ -14,13 +14,12 @@ from scsc._posterior.trees import cut_tree
 from scsc.tl._diagnostics import diagnose
 from scsc.tl._fit_differential import add_differential
 
-_DISTINCTNESS = 12.0
-"""Sets of cells at least this distinct are different types, at a resolution of 1."""
 _TYPE_TRACES = re.compile(r"mu\[|n_cell_types$")
 
 
 def cut_height(resolution: float) -> float:
-    return _DISTINCTNESS / resolution
+    """The tree is scaled so that types part at a height of 1."""
+    return 1 / resolution
 
 
 def numbered(n: int) -> NDArray:

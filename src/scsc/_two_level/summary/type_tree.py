@@ -1,7 +1,7 @@
 """The tree that joins states into cell types.
 
-Two sets of cells are distinct types if a gap parts them and marker genes tell them apart. Their
-distinctness is the product of the two, and neither grows with the number of cells.
+Two sets of cells are distinct types if a gap parts them and marker genes tell them apart; the
+stronger the markers, the narrower the gap may be. Neither measure grows with the number of cells.
 """
 
 import numpy as np
@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from scsc._two_level.summary.profiles import Profiles
 
 _N_MARKERS = 10
-_MIN_DETECTED = 0.1
+_MIN_DETECTED = 0.05
+_GAP_AT_UNIT_STRENGTH = 46.0
+_CLEAR_GAP, _TOTAL_GAP = 4.5, 9.0
+_LINEAGE_STRENGTH = 5.0
 _APART, _TOGETHER = 0.25, 0.5  # Bounds on ``_coexistence``.
 
 
@@ -20,22 +23,26 @@ def build_type_tree(profiles: Profiles) -> NDArray:
     n_states, sizes = len(sets.by_unit), sets.by_unit.sum(axis=1)
     within = sets.scatter.sum(axis=0) - (sets.position.T / sizes) @ sets.position
     within /= max(sizes.sum() - n_states, 1)
-    # Distinctness, distance in expression, and coexistence, for each pair of sets.
-    pairs = np.zeros((3, n_states, n_states))
+    # Gap, marker strength, distance in expression, and coexistence, for each pair of sets.
+    pairs = np.zeros((4, n_states, n_states))
 
     def compare(row: int, others: NDArray) -> None:
         one, rest = sets.take(row), sets.take(others)
-        distinctness = _gap(one, rest, within) * _marker_strength(one, rest)
+        gap, strength = _gap(one, rest, within), _marker_strength(one, rest)
         distance = np.square(_log_expression(one) - _log_expression(rest)).sum(axis=1)
-        values = distinctness, distance, _coexistence(one.by_unit, rest.by_unit)
+        values = gap, strength, distance, _coexistence(one.by_unit, rest.by_unit)
         pairs[:, row, others] = pairs[:, others, row] = values
 
     for row in range(1, n_states):
         compare(row, np.arange(row))
+    weights = np.outer(sizes, sizes).ravel()
+    strongest = np.quantile(pairs[1].ravel(), 0.75, weights=weights, method="inverted_cdf")
     alive, node, n_leaves = np.arange(n_states), np.arange(n_states), np.ones(n_states)
     linkage = np.zeros((n_states - 1, 4))
     for step in range(n_states - 1):
-        heights = _discount_counterparts(*pairs[:, alive[:, None], alive])
+        gap, strength, distance, coexistence = pairs[:, alive[:, None], alive]
+        distinctness = np.sqrt(gap / _needed_gap(strength, strongest))
+        heights = _discount_counterparts(distinctness, distance, coexistence)
         kept, gone = alive[list(np.unravel_index(heights.argmin(), heights.shape))]
         for values in (*sets, n_leaves):
             values[kept] += values[gone]
@@ -44,6 +51,17 @@ def build_type_tree(profiles: Profiles) -> NDArray:
         compare(kept, alive[alive != kept])
     linkage[:, 2] = np.maximum.accumulate(linkage[:, 2])
     return linkage
+
+
+def _needed_gap(strength: NDArray, strongest: float) -> NDArray:
+    """The gap at which sets with markers of this strength count as two types.
+
+    Beside lineages, weak markers signal a state such as the cell cycle. Where the data hold no
+    lineages, markers are judged against the strongest there are, if the gap is clear.
+    """
+    absolute = _GAP_AT_UNIT_STRENGTH / np.maximum(strength, 1e-3) ** 2
+    relative = absolute * (strongest / _LINEAGE_STRENGTH) ** 2
+    return np.minimum(absolute, np.clip(relative, _CLEAR_GAP, _TOTAL_GAP))
 
 
 def _gap(one: Profiles, rest: Profiles, within: NDArray) -> NDArray:
