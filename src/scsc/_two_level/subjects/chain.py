@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 
 from scsc._mcmc.chains import Chain
 from scsc._mcmc.jit import kernel
-from scsc._two_level.subjects.axes import Axes
-from scsc._two_level.subjects.gaps import join_components
 from scsc._two_level.subjects.gibbs import draw_labels, draw_parameters, draw_weights
 from scsc._two_level.subjects.split_merge import split_or_merge
-from scsc._two_level.subjects.state import Prior, State, evidence, new_state
+from scsc._two_level.subjects.state import Axes, Prior, State, evidence, new_state
 
 _MIN_SWEEPS = 2000
 _N_STARTS = 8
@@ -22,10 +20,8 @@ _SWEEPS_PER_START = 30
 class Draws(NamedTuple):
     """The kept draws of one chain."""
 
-    subgroups: NDArray  # draws x subjects
-    n_components: NDArray
+    components: NDArray  # draws x subjects
     n_axes: NDArray  # on which the components differ
-    gap: NDArray
 
 
 @kernel
@@ -42,9 +38,7 @@ def sweep(axes: Axes, prior: Prior, state: State, n_sweeps: int, rng: Generator)
     return total / n_sweeps
 
 
-def sample_chain(
-    chain: Chain, *, axes: Axes, prior: Prior, min_gap: float, n_warmup: int, n_draws: int
-) -> Draws:
+def sample_chain(chain: Chain, *, axes: Axes, prior: Prior, n_warmup: int, n_draws: int) -> Draws:
     """Warm up from the best of several random starts, then keep thinned draws."""
     rng, thinning = chain.rng, -(-_MIN_SWEEPS // n_draws)
     starts = [_random_start(axes, prior, rng) for _ in range(_N_STARTS)]
@@ -52,14 +46,10 @@ def sample_chain(
     for _ in range(n_warmup):
         sweep(axes, prior, state, 1, rng)
         chain.tick()
-    draws = Draws(np.empty((n_draws, len(state.labels)), np.int64), *np.empty((3, n_draws)))
+    draws = Draws(np.empty((n_draws, len(state.labels)), np.int64), np.empty(n_draws))
     for draw in range(n_draws):
         sweep(axes, prior, state, thinning, rng)
-        n_components = state.labels.max() + 1
-        means = state.means[:, :n_components] / state.scale[:, None]
-        group, draws.gap[draw] = join_components(state.labels, means, min_gap)
-        draws.subgroups[draw] = group[state.labels]
-        draws.n_components[draw], draws.n_axes[draw] = n_components, np.count_nonzero(state.spread)
+        draws.components[draw], draws.n_axes[draw] = state.labels, np.count_nonzero(state.spread)
         chain.tick()
     return draws
 

@@ -20,6 +20,7 @@ class Deviations(NamedTuple):
     """Log fold changes of some subjects in one cell type, or over all types."""
 
     subjects: NDArray
+    genes: NDArray
     values: NDArray  # subjects x genes
     precision: NDArray  # subjects x genes
     subject_variance: NDArray  # per gene: the variance beyond that of counting
@@ -73,8 +74,10 @@ def _standardise(
         precision = 1 / (counting_variance + subject_variance)
         misfit = np.vecdot(informative, squares * precision) + _PRIOR_GENES
         noise_level = (misfit / (informative.sum(axis=1) + _PRIOR_GENES))[:, None]
+        # Noisy subjects lose weight. Quiet ones gain none: they may just lie near the centre.
+        noise_level = np.maximum(noise_level / np.median(noise_level), 1)
         precision /= noise_level
-    yield Deviations(subjects, values, precision, subject_variance)
+    yield Deviations(subjects, np.flatnonzero(genes), values, precision, subject_variance)
 
 
 def _mean(values: NDArray, weights: NDArray, axis: int) -> NDArray:

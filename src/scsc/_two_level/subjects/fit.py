@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from scsc._mcmc.chains import Runner
 from scsc._posterior.partitions import binder_draw, by_falling_size
 from scsc._two_level.priors import TwoLevelPriors
-from scsc._two_level.subjects.axes import Axes, find_axes
 from scsc._two_level.subjects.chain import Draws, sample_chain
 from scsc._two_level.subjects.confounding import batch_warnings, depth_warnings
 from scsc._two_level.subjects.effects import subgroup_effects
-from scsc._two_level.subjects.state import Prior
+from scsc._two_level.subjects.gaps import join_components
+from scsc._two_level.subjects.scores import score_subjects
+from scsc._two_level.subjects.state import Axes, Prior, stack_axes
 from scsc._two_level.subjects.sums import SubjectSums, batch_blocks, block_design
 
 __all__ = ["SubgroupPosterior", "SubjectSums", "fit_subgroups"]
@@ -46,22 +47,24 @@ def fit_subgroups(
 ) -> SubgroupPosterior:
     """Sample the subgroups. ``traced_genes`` holds column numbers of ``sums.counts``."""
     blocks = batch_blocks(sums)
-    design, axes = block_design(blocks), find_axes(sums, blocks)
-    if len(axes.rank):
+    design = block_design(blocks)
+    views = score_subjects(sums, blocks, design)
+    if views:
+        axes = stack_axes(design, views)
         sample = partial(
             sample_chain,
             axes=axes,
             prior=mixture_prior(axes, priors, max_subgroups),
-            min_gap=float(priors.subgroup_gap),
             n_warmup=n_warmup,
             n_draws=n_draws,
         )
         chains = runner.run(sample, rng, n_warmup + n_draws, "subgroups")
     else:  # Nothing varies between subjects.
         together = np.zeros((n_draws, sums.n_subjects), np.int64)
-        chains = [Draws(together, np.ones(n_draws), *np.zeros((2, n_draws)))] * runner.n_chains
-    labels, n_components, n_axes, gap = (np.stack(field) for field in zip(*chains, strict=True))
-    draws = labels.reshape(-1, sums.n_subjects)
+        chains = [Draws(together, np.zeros(n_draws))] * runner.n_chains
+    components, n_axes = (np.stack(field) for field in zip(*chains, strict=True))
+    draws, gaps = join_components(np.vstack(components), design, views, priors.subgroup_gap)
+    labels = draws.reshape(components.shape)
     point = by_falling_size(draws[binder_draw(draws)])
     effects, effect_draws = subgroup_effects(sums, draws, point, np.asarray(traced_genes, int), rng)
     return SubgroupPosterior(
@@ -69,7 +72,11 @@ def fit_subgroups(
         point,
         effects,
         effect_draws.reshape(*labels.shape[:2], *effect_draws.shape[1:]),
-        {"n_subject_components": n_components, "n_subgroup_axes": n_axes, "subgroup_gap": gap},
+        {
+            "n_subject_components": components.max(axis=2) + 1,
+            "n_subgroup_axes": n_axes,
+            "subgroup_gap": gaps.reshape(n_axes.shape),
+        },
         batch_warnings(design) + depth_warnings(sums, design, point),
     )
 

@@ -1,68 +1,85 @@
-"""Subgroups are the sets of components that no gap separates.
+"""Subgroups are the sets of components that a gap separates.
 
-A skewed or evenly spread factor is not normal either, so a large cohort buys several components to
-tile it. Those overlap, whereas subgroups do not.
+A skewed, curved or evenly spread factor is not normal either, so a large cohort buys several
+components to tile it. Those adjoin one another, whereas subgroups do not.
 """
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from scsc._mcmc.jit import kernel
+from scsc._two_level.subjects.scores import Scores
+
+# Axes are fitted to the subjects that they score, so noise alone sets any two groups apart. This
+# counts a distance of that size as a gap of 4.5.
+_NOISE_WEIGHT = 1 / 20
 
 
-@kernel
-def join_components(labels: NDArray, means: NDArray, min_gap: float) -> tuple[NDArray, float]:
-    """Join the closest groups of components until all are ``min_gap`` apart.
+def join_components(
+    draws: NDArray, design: NDArray, views: list[Scores], min_gap: float
+) -> tuple[NDArray, NDArray]:
+    """Turn draws of components into draws of subgroups.
 
-    ``means`` is axes x components, in units of the noise. Returns each component's group, and the
-    narrowest gap that is left (for a single group, the last one closed).
+    The two closest groups are joined until all are ``min_gap`` apart in expression or composition.
+    A lone subject cannot be told from an outlier, and at the end joins the nearest subgroup.
+    Also returns each draw's narrowest gap, or for one subgroup the last gap closed.
     """
-    n_components = means.shape[1]
-    sizes, group = np.zeros(n_components), np.empty(n_components, np.int64)
-    for label in labels:
-        sizes[label] += 1
-    for label in range(n_components):
-        group[label] = label
-    narrowest = 0.0
-    for _ in range(n_components - 1):
-        narrowest, kept, joined = np.inf, 0, 0
-        for a in range(n_components):
-            for b in range(a):
-                if group[a] == a and group[b] == b:
-                    gap = _gap(means, sizes, group, a, b)
-                    if gap < narrowest:
-                        narrowest, kept, joined = gap, b, a
-        if narrowest >= min_gap:
-            break
-        for label in range(n_components):
-            if group[label] == joined:
-                group[label] = kept
-    code, n_groups = np.empty(n_components, np.int64), 0
-    for label in range(n_components):  # A group is named after its first component.
-        code[label] = n_groups if group[label] == label else code[group[label]]
-        n_groups += group[label] == label
-    return code, narrowest
+    labels, which = np.unique(draws, axis=0, return_inverse=True)
+    narrowest, done = np.zeros(len(labels)), np.zeros(len(labels), bool)
+    for n_groups in range(labels.max() + 1, 1, -1):
+        rows = np.flatnonzero(~done & (labels.max(axis=1) == n_groups - 1))
+        if not len(rows):
+            continue
+        current = labels[rows]
+        members = _indicators(current, n_groups)
+        gaps = np.sqrt(
+            np.max([_squared_gaps(members, n_groups, design, view) for view in views], axis=0)
+        )
+        lone = members.sum(axis=1).reshape(-1, 1, n_groups) == 1
+        gaps = np.where(lone, np.inf, gaps)
+        pairs = np.where(lone.mT | np.tri(n_groups, dtype=bool), np.inf, gaps)
+        pairs = pairs.reshape(len(rows), -1)
+        least = pairs.min(axis=1)
+        narrowest[rows] = np.where(np.isfinite(least), least, narrowest[rows])
+        done[rows] = least >= min_gap
+        kept, joined = np.divmod(pairs.argmin(axis=1, keepdims=True), n_groups)
+        fewer = np.where(current == joined, kept, current - (current > joined))
+        nearest = np.take_along_axis(gaps.argmin(axis=2), current, axis=1)
+        final = np.take_along_axis(np.maximum(np.cumsum(~lone[:, 0], axis=1) - 1, 0), nearest, 1)
+        labels[rows] = np.where(done[rows, None], final, fewer)
+    return labels[which], narrowest[which]
 
 
-@kernel
-def _gap(means: NDArray, sizes: NDArray, group: NDArray, a: int, b: int) -> float:
-    """Distance of two groups' centres, over their pooled deviation along the line between them."""
-    n_axes, n_components = means.shape
-    centres, totals = np.zeros((n_components, n_axes)), np.zeros(n_components)
-    for label in range(n_components):
-        totals[group[label]] += sizes[label]
-    for label in range(n_components):
-        for axis in range(n_axes):
-            centres[group[label], axis] += means[axis, label] * sizes[label] / totals[group[label]]
-    squared = 1e-200
-    for axis in range(n_axes):
-        squared += (centres[a, axis] - centres[b, axis]) ** 2
-    variance = 1.0
-    for label in range(n_components):
-        if group[label] == a or group[label] == b:
-            along = 0.0
-            for axis in range(n_axes):
-                offset = means[axis, label] - centres[group[label], axis]
-                along += offset * (centres[a, axis] - centres[b, axis])
-            variance += along**2 / squared * sizes[label] / (totals[a] + totals[b])
-    return np.sqrt(squared / variance)
+def _indicators(labels: NDArray, n_groups: int) -> sparse.csr_array:
+    """(Draws x groups) x subjects: who is in which group."""
+    draw, subject = np.indices(labels.shape).reshape(2, -1)
+    return sparse.csr_array((np.ones(labels.size), (draw * n_groups + labels.ravel(), subject)))
+
+
+def _squared_gaps(
+    members: sparse.csr_array, n_groups: int, design: NDArray, view: Scores
+) -> NDArray:
+    """Draws x groups x groups: squared Mahalanobis distances, adjusted for batch blocks."""
+    n, n_axes = view.values.shape
+    root_weights = np.sqrt(view.precision.min(axis=1, keepdims=True))
+    basis = np.linalg.qr(design * root_weights)[0]
+    scores = view.values * root_weights
+    scores -= basis @ (basis.T @ scores)
+    sizes, overlap, totals = (
+        (members @ (columns * root_weights)).reshape(-1, n_groups, columns.shape[1])
+        for columns in (root_weights, basis, scores)
+    )
+    # The ridge gives a contrast that the batches hide a vast variance, and so no gap.
+    uncertainty = np.linalg.inv((sizes + 1e-6) * np.eye(n_groups) - overlap @ overlap.mT)
+    centres = uncertainty @ totals
+    dof = max(n - design.shape[1] - n_groups + 1, 1)
+    # The last factor offsets the optimism of a covariance estimated from few subjects.
+    within = (scores.T @ scores - totals.mT @ centres) / dof * (1 + n_axes / dof)
+    variances, directions = np.linalg.eigh(within + np.diag(view.least_variance))
+    centres = centres @ directions
+    own = np.einsum("dgg->dg", uncertainty)
+    chance = _NOISE_WEIGHT * view.noise * (own[:, :, None] + own[:, None] - 2 * uncertainty)
+    squared = np.zeros_like(chance)
+    for centre, variance in zip(np.moveaxis(centres, 2, 0), np.abs(variances).T, strict=True):
+        squared += (centre[:, :, None] - centre[:, None]) ** 2 / (variance[:, None, None] + chance)
+    return squared

@@ -5,9 +5,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, kernel
-from scsc._two_level.subjects.axes import Axes
 from scsc._two_level.subjects.regression import fit_axis, weigh
 from scsc._two_level.subjects.state import (
+    Axes,
     Prior,
     State,
     component_sizes,

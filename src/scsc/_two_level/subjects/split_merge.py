@@ -5,10 +5,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import kernel
-from scsc._two_level.subjects.axes import Axes
 from scsc._two_level.subjects.gibbs import rename
 from scsc._two_level.subjects.regression import fit_axis
 from scsc._two_level.subjects.state import (
+    Axes,
     Prior,
     State,
     component_sizes,

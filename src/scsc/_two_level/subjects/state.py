@@ -1,4 +1,4 @@
-"""The prior and the state of the mixture of subjects, and the evidence for a partition."""
+"""The data, prior and state of the mixture of subjects, and the evidence for a partition."""
 
 from math import lgamma
 from typing import NamedTuple
@@ -7,8 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, kernel
-from scsc._two_level.subjects.axes import Axes
 from scsc._two_level.subjects.regression import Regression, log_bayes_factor, summarise, weigh
+from scsc._two_level.subjects.scores import Scores
+
+_RESOLUTION = 0.25  # Share of an axis's least variance below which ties are mere rounding.
+
+
+class Axes(NamedTuple):
+    """The data. Each axis is regressed on the batch blocks and on earlier axes of its kind."""
+
+    columns: NDArray  # axes x subjects x columns: the regressors, the axis itself, padding
+    n_regressors: NDArray  # per axis
+    precision: NDArray  # axes x subjects
+    floor: NDArray  # per axis: the sum of squares in the prior of its variance
+    rank: NDArray  # per axis: its place among the axes of its kind, from 0
 
 
 class Prior(NamedTuple):
@@ -32,6 +44,20 @@ class State(NamedTuple):
     scale: NDArray  # per axis: of the noise
     means: NDArray  # axes x components
     adjusted: NDArray  # axes x subjects: scores less the part that the regressors explain
+
+
+def stack_axes(design: NDArray, views: list[Scores]) -> Axes:
+    """Lay out the regressions of all axes."""
+    n, n_fixed = design.shape
+    rank = np.concatenate([np.arange(view.values.shape[1]) for view in views])
+    columns = np.zeros((len(rank), n, n_fixed + rank.max() + 1))
+    owners = [view for view in views for _ in view.values.T]
+    for table, view, place in zip(columns, owners, rank, strict=True):
+        table[:, : n_fixed + place + 1] = np.hstack([design, view.values[:, : place + 1]])
+    precision = np.ascontiguousarray(np.vstack([view.precision.T for view in views]))
+    least_variance = np.concatenate([view.least_variance for view in views])
+    floor = _RESOLUTION * least_variance * (n - n_fixed - rank)
+    return Axes(columns, n_fixed + rank, precision, floor, rank)
 
 
 def new_state(axes: Axes, prior: Prior, labels: NDArray, weights: NDArray) -> State:
