@@ -301,6 +301,13 @@ def test_counts_are_not_modified_and_a_copy_leaves_the_rest():
     assert_same(adata.X, before["X"])
 
 
+@pytest.mark.parametrize("form", ["backed csr_matrix", "backed view"])
+def test_a_copy_of_a_backed_object(form, reference, tmp_path):
+    with in_form(cohort(), form, tmp_path) as adata:
+        assert_same(stored(fit(adata, copy=True)), stored(reference))
+        assert "scsc" not in adata.uns
+
+
 def test_a_second_run_replaces_the_first_and_keys_coexist(reference):
     adata = cohort()
     fit(adata, model="original", select_genes=True, rng=1)

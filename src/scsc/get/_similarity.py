@@ -86,7 +86,8 @@ def _of_cells(adata: AnnData, result: Result, names: Iterable | None) -> tuple[p
         rows = _positions(adata.obs_names, names, "cells")
     # From the draws, which follow the cells through subsetting, sorting and renaming.
     draws = result.obsm["draws"][rows]
-    return adata.obs_names[rows], _from_draws(tree["state_type"][draws] if tree else draws, "cells")
+    matrix = _from_draws(tree["state_type"][draws] if tree else draws, "cells")
+    return adata.obs_names[rows].rename(None), matrix
 
 
 def _of_genes(adata: AnnData, result: Result, names: Iterable | None) -> tuple[pd.Index, NDArray]:
