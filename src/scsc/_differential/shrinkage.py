@@ -33,12 +33,14 @@ def moderate(fits: GeneFits, dispersion: float) -> Evidence:
     The prior has no set shape, so a few erratic genes keep their large variance while the rest
     borrow strength.
     """
+    # Williams' correction: with few counts, the deviance runs higher than a chi-square.
+    deviances = fits.deviance / (1 + fits.null_variance / 6)
     order = np.argsort(fits.null_variance, kind="stable")
     evidence = np.empty((3, len(order)))
     for genes in np.array_split(order, np.clip(len(order) // _GENES_PER_BIN, 1, _MAX_BINS)):
         share, scatter, df, deviance = (
             x[genes].astype(np.float32)
-            for x in (fits.poisson_share, fits.scatter, fits.scatter_df, fits.deviance)
+            for x in (fits.poisson_share, fits.scatter, fits.scatter_df, deviances)
         )
         precisions = 1 / (share + np.maximum(1 - share, 0) / dispersion * _DISPERSIONS)
         posterior = _mixture_posterior(
