@@ -13,10 +13,9 @@ from scsc._two_level.search.run import search
 from scsc._two_level.state import Model, State
 from scsc._two_level.sweep import Sampler, Schedule
 
-SCHEDULE = Schedule(
-    labels=4, offsets=2, noise=4, subgroups=8, markers=8, dropout_level=16, split_merge=24
-)
-_COHORT_SNAPSHOTS = 15
+SCHEDULE = Schedule(subgroups=2, markers=2, dropout_level=4, split_merge=6)
+DRAWS_PER_SWEEP = 5
+_COHORT_SNAPSHOTS = 12
 
 
 @dataclass(frozen=True)
@@ -33,22 +32,22 @@ class Problem:
     n_warmup: int
     n_draws: int
 
+    @property
+    def n_sweeps(self) -> int:
+        return self.n_warmup + -(-self.n_draws // DRAWS_PER_SWEEP)
+
 
 @dataclass
 class Draws:
     """A chain's kept draws, in its own labels."""
 
     labels: list[NDArray] = field(default_factory=list)
-    """The cells' states, once per update."""
-    labels_of_draw: list[int] = field(default_factory=list)
+    """The cells' states, once per sweep, like ``column_of_unit``."""
     column_of_unit: list[NDArray] = field(default_factory=list)
     traced: list[Genes] = field(default_factory=list)
     snapshots: dict[int, Genes] = field(default_factory=dict)
     """All genes, by draw. The original model's credible intervals need every draw."""
     scalars: list[dict[str, float]] = field(default_factory=list)
-
-    def states(self, draw: int) -> NDArray:
-        return self.labels[self.labels_of_draw[draw]]
 
 
 def run_chain(chain: Chain, problem: Problem) -> Draws:
@@ -58,19 +57,18 @@ def run_chain(chain: Chain, problem: Problem) -> Draws:
     for _ in range(problem.n_warmup):
         sampler.sweep()
         chain.tick()
-    draws, recorded = Draws(), None
+    draws = Draws()
     thinning = 1 if model.original else -(-problem.n_draws // _COHORT_SNAPSHOTS)
-    for draw in range(problem.n_draws):
-        log_likelihood = sampler.sweep()
-        if state.states is not recorded:  # Moves replace the array when they change it.
-            recorded = state.states
-            draws.labels.append(recorded.astype(np.min_scalar_type(state.n_slots - 1)))
-        draws.labels_of_draw.append(len(draws.labels) - 1)
+    for first in range(0, problem.n_draws, DRAWS_PER_SWEEP):
+        swept = sampler.sweep(min(DRAWS_PER_SWEEP, problem.n_draws - first))
+        draws.labels.append(state.states.astype(np.min_scalar_type(state.n_slots - 1)))
         draws.column_of_unit.append(state.column_of_unit)
-        draws.traced.append(Genes(*(values[problem.traced_genes] for values in state.genes)))
-        if draw % thinning == 0:
-            draws.snapshots[draw] = Genes(*(values.astype(np.float32) for values in state.genes))
-        draws.scalars.append({"log_likelihood": log_likelihood, **_hyperparameters(state, model)})
+        hyperparameters = _hyperparameters(state, model)
+        for draw, (log_likelihood, genes) in enumerate(swept, first):
+            draws.traced.append(Genes(*(values[problem.traced_genes] for values in genes)))
+            if draw % thinning == 0:
+                draws.snapshots[draw] = Genes(*(values.astype(np.float32) for values in genes))
+            draws.scalars.append({"log_likelihood": log_likelihood, **hyperparameters})
         chain.tick()
     return draws
 

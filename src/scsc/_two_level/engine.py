@@ -19,7 +19,14 @@ from scsc._two_level.likelihood.state_tables import (
     size_state_tables,
 )
 from scsc._two_level.likelihood.zero_table import empty_zero_tables
-from scsc._two_level.moves.effects import Fit, Plan, room_for_steps, update_effects
+from scsc._two_level.moves.effects import (
+    RECORD,
+    Fit,
+    Plan,
+    count_draws,
+    room_for_steps,
+    update_effects,
+)
 
 _NO_DRAWS = np.empty((0, 0))
 _NO_PRIORS = EffectPriors(np.empty(0), np.empty(0), _NO_DRAWS, np.empty(0))
@@ -58,9 +65,8 @@ class Engine:
     def sample(
         self, groups: Groups, genes: Genes, priors: EffectPriors, steps: Sequence[int]
     ) -> Fit:
-        """Update ``genes`` by Metropolis-Hastings, in steps that share no parameter."""
-        n_offsets = genes.offsets.shape[1] if any(steps) else 0
-        shape = len(genes.effects), genes.effects.shape[1] + n_offsets
+        """Update ``genes`` by Metropolis-Hastings."""
+        shape = len(genes.effects), count_draws(np.array(steps), genes)
         draws = self.rng.standard_normal(shape), -self.rng.standard_exponential(shape)
         return self._run(groups, genes, priors, Plan(np.array(steps), False, *draws), False)
 
@@ -115,12 +121,17 @@ class Engine:
     ) -> Fit:
         n_genes, n_columns = genes.offsets.shape
         columns = np.empty((n_genes if by_column else 0, n_columns, 3))
-        fit = Fit(np.empty(n_genes), np.empty((*genes.effects.shape, 3)), columns)
+        history = np.empty(
+            ((plan.steps == RECORD).sum(), n_genes, 1 + genes.effects.shape[1] + n_columns)
+        )
+        fit = Fit(np.empty(n_genes), np.empty((*genes.effects.shape, 3)), columns, history)
 
         def update(*span: int) -> None:
             room = room_for_steps(room_for_gene(groups), groups)
             update_effects(span, self.cells, groups, genes, priors, self._zeros, plan, room, fit)
 
-        work = len(self.cells.cell) + n_genes * len(groups.node_weight)
+        work = (len(self.cells.cell) + n_genes * len(groups.node_weight)) * (
+            1 + len(plan.steps) / 2
+        )
         self.chain.for_blocks(update, n_genes, work)
         return fit

@@ -15,8 +15,8 @@ from scsc._two_level.embedding import embed
 from scsc._two_level.state import Model
 from scsc._two_level.summary.states import ChainStates, States, pool_chains, summarise_chain
 
-_TRACED_GENES = 24
-_SEARCH_CELLS = 8000
+_TRACED_GENES = 20
+_SEARCH_CELLS = 14_000
 _SEARCH_SHARE = 0.03
 _MOST_STATES = 256
 
@@ -71,7 +71,7 @@ def fit_cells(
     problem: Problem, order: NDArray, cut: float, runner: Runner, rng: np.random.Generator
 ) -> CellFit:
     sample = partial(_sample, problem=problem, n_chains=runner.n_chains)
-    results = runner.run(sample, rng, problem.n_warmup + problem.n_draws, "cells")
+    results = runner.run(sample, rng, problem.n_sweeps, "cells")
     chains, summaries = map(list, zip(*results, strict=True))
     return CellFit(problem, order, chains, pool_chains(summaries, cut))
 

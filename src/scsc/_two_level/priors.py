@@ -19,7 +19,7 @@ class TwoLevelPriors:
     """Rate of the gamma prior on alpha."""
     subgroup_concentration: float = 0.5
     """nu, which sets how many subgroups to expect."""
-    subgroup_gap: float = 5.0
+    subgroup_gap: float = 5.5
     """Least distance between subgroups, in deviations of their subjects (cohort model)."""
     subject_tail_dof: float = 8.0
     """Degrees of freedom of the Student noise between a subgroup's subjects (cohort model)."""

@@ -23,7 +23,7 @@ from scsc.tl._two_level_design import read_annotation, read_design, read_start
 from scsc.tl._two_level_warnings import convergence_problems
 
 _DEFAULT_STATES = {"cohort": 32, "original": 15}
-_DEFAULT_DRAWS = {"cohort": 100, "original": 300}
+_LARGE = 20_000  # Cells. So many pin the effects down that a shorter chain serves.
 
 
 def two_level_cluster(
@@ -45,7 +45,7 @@ def two_level_cluster(
     priors: TwoLevelPriors | None = None,
     init: str = "many",
     n_chains: int = 2,
-    n_warmup: int = 16,
+    n_warmup: int | None = None,
     n_draws: int | None = None,
     rng: int | np.random.Generator | None = 0,
     n_jobs: int | None = None,
@@ -100,9 +100,10 @@ def two_level_cluster(
     n_chains
         Independently started chains. Their agreement is checked.
     n_warmup
-        Sweeps that are dropped after the search.
+        Sweeps that are dropped after the search: by default 12, or 4 from 20,000 cells up.
     n_draws
-        Sweeps that each chain keeps: by default 100 in a cohort and 300 in the original model.
+        Draws that each chain keeps, five to a sweep: by default 150 (400 in the original
+        model), or 80 from 20,000 cells up.
     rng
         A seed or generator. Nothing else changes the result.
     n_jobs
@@ -164,6 +165,7 @@ def two_level_cluster(
     n_states = (
         _DEFAULT_STATES[model] if max_states is None else check_count("max_states", max_states)
     )
+    lengths = (4, 80) if target.n_obs >= _LARGE else (12, 400 if model == "original" else 150)
     params = {
         "tool": "two_level_cluster",
         "subject_key": subject_key,
@@ -180,8 +182,8 @@ def two_level_cluster(
         "priors": _without_none(asdict(priors)),
         "init": init,
         "n_chains": runner.n_chains,
-        "n_warmup": check_count("n_warmup", n_warmup, 0),
-        "n_draws": _DEFAULT_DRAWS[model] if n_draws is None else check_count("n_draws", n_draws),
+        "n_warmup": lengths[0] if n_warmup is None else check_count("n_warmup", n_warmup, 0),
+        "n_draws": lengths[1] if n_draws is None else check_count("n_draws", n_draws),
         "rng": str(rng) if isinstance(rng, int | np.integer) else None,
     }
     _check_combinations(params, start)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from scsc._mcmc.chains import Runner
 from scsc._posterior.partitions import binder_draw, by_falling_size
+from scsc._two_level.chain import DRAWS_PER_SWEEP
 from scsc._two_level.fit import CellFit
 from scsc._two_level.subjects.fit import SubjectSums, fit_subgroups
 from scsc._two_level.summary.effects import Effects, cohort_state_effects, original_effects
@@ -27,7 +28,8 @@ class SubjectFit(NamedTuple):
 
 def original_subjects(fit: CellFit) -> SubjectFit:
     """The chains have drawn the subgroups together with all else."""
-    labels = np.array([chain.column_of_unit for chain in fit.chains])
+    labels = np.repeat([chain.column_of_unit for chain in fit.chains], DRAWS_PER_SWEEP, axis=1)
+    labels = labels[:, : fit.problem.n_draws]
     draws = np.concatenate(labels)
     point = by_falling_size(draws[binder_draw(draws)])
     effects = original_effects(fit.chains, fit.states.point, point, fit.problem.traced_genes)
@@ -43,7 +45,7 @@ def cohort_subjects(
         sums,
         max_subgroups=problem.model.max_subgroups,
         priors=problem.model.priors,
-        n_warmup=problem.n_warmup,
+        n_warmup=problem.n_warmup * DRAWS_PER_SWEEP,
         n_draws=problem.n_draws,
         traced_genes=problem.traced_genes,
         runner=runner,

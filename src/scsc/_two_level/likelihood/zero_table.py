@@ -55,6 +55,8 @@ def look_up_zero(pieces: NDArray, eta: float) -> tuple[float, float, float]:
 
 @inline
 def log_normal_cdf(z: float) -> float:
+    if z > 7:
+        return 0.0
     if z > -30:
         return math.log(0.5 * math.erfc(-z / math.sqrt(2)))
     return -z * z / 2 - math.log(-z * math.sqrt(2 * math.pi))

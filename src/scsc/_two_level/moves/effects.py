@@ -19,7 +19,7 @@ from scsc._two_level.likelihood.zero_table import ZeroTables
 
 # The steps. The original model pins its first offset to zero, and so updates it in two parts:
 # REFERENCE moves that subgroup alone, which all effects and other offsets then absorb.
-EFFECTS, OFFSETS, OTHER_OFFSETS, REFERENCE = range(4)
+EFFECTS, OFFSETS, OTHER_OFFSETS, REFERENCE, RECORD = range(5)
 
 # Proposals overshoot the mode, with the noise that keeps a normal posterior invariant. Successive
 # draws then fall on opposite sides, and their mean converges faster than that of independent ones.
@@ -34,12 +34,12 @@ class Plan(NamedTuple):
     greedy: bool
     """Take plain Newton steps towards the mode."""
     normal: NDArray
-    """Genes x (states, then columns), like ``log_uniform``."""
+    """Genes x draws, which the steps use up in order, like ``log_uniform``."""
     log_uniform: NDArray
 
 
 class Fit(NamedTuple):
-    """The log likelihood after the steps."""
+    """The log likelihood after the steps, and the values on the way."""
 
     total: NDArray
     """By gene; only meaningful if no cell was left out."""
@@ -47,6 +47,8 @@ class Fit(NamedTuple):
     """Genes x states x (value up to a constant, slope, information)."""
     by_column: NDArray
     """The same for the columns, if asked for."""
+    history: NDArray
+    """Per RECORD step and gene: the log likelihood, the effects, then the offsets."""
 
 
 class Room(NamedTuple):
@@ -94,37 +96,63 @@ def update_effects(
         for group in range(len(groups.state)):
             room.mean[0, group] = effects[groups.state[group]] + offsets[groups.column[group]]
         sum_groups(room.group_sums[0], room.mean[0], room.gene, groups, zeros, gene, noise)
+        constant, first_draw, n_recorded = count_terms(cells, gene, noise), np.int64(0), 0
         for step in plan.steps:
-            _take_step(step, gene, groups, genes, priors, zeros, plan, room)
+            if step == RECORD:
+                row = fit.history[n_recorded, gene]
+                row[0] = constant + _total(room.group_sums[0])
+                for index in range(len(effects)):
+                    row[1 + index] = effects[index]
+                for index in range(len(offsets)):
+                    row[1 + len(effects) + index] = offsets[index]
+                n_recorded += 1
+            else:
+                first_draw += _take_step(
+                    step, gene, first_draw, groups, genes, priors, zeros, plan, room
+                )
+        fit.total[gene] = constant + _total(room.group_sums[0])
         _add_by_label(fit.by_state[gene], room.group_sums[0], groups.state)
         if len(fit.by_column):
             _add_by_label(fit.by_column[gene], room.group_sums[0], groups.column)
-        fit.total[gene] = count_terms(cells, gene, noise)
-        for state in range(len(effects)):
-            fit.total[gene] += fit.by_state[gene, state, 0]
+
+
+def count_draws(steps: NDArray, genes: Genes) -> int:
+    """How many random numbers of each kind a gene's steps use."""
+    n_states, n_columns = genes.effects.shape[1], genes.offsets.shape[1]
+    return np.array([n_states, n_columns, n_columns, 1, 0])[steps].sum()
+
+
+@inline
+def _total(group_sums: NDArray) -> float:
+    total = 0.0
+    for group in range(len(group_sums)):
+        total += group_sums[group, 0]
+    return total
 
 
 @routine
 def _take_step(
     step: int,
     gene: int,
+    first_draw: int,
     groups: Groups,
     genes: Genes,
     priors: EffectPriors,
     zeros: ZeroTables,
     plan: Plan,
     room: Room,
-) -> None:
+) -> int:
+    """Returns the number of random draws that were this step's."""
     effects, offsets = genes.effects[gene], genes.offsets[gene]
     shared = step == EFFECTS and not genes.is_marker[gene]
     if step == EFFECTS:
-        values, used, first_draw = effects, groups.state_used, 0
+        values, used = effects, groups.state_used
         labels = room.one_label if shared else groups.state
         precision = 1 / priors.effect_variance[gene]
         for label in range(len(values)):
             room.prior_mean[label] = priors.effect_mean[gene]
     else:
-        values, used, first_draw, labels = offsets, groups.column_used, len(effects), groups.column
+        values, used, labels = offsets, groups.column_used, groups.column
         precision = 1 / priors.offset_variance[gene]
         for label in range(len(values)):
             room.prior_mean[label] = priors.offset_mean[gene, label]
@@ -151,6 +179,8 @@ def _take_step(
     if not plan.greedy:
         _add_by_label(new, room.group_sums[1], labels)
         for label in range(first, stop):
+            if shift[label] == 0:
+                continue
             away, draw = values[label] - room.prior_mean[label], first_draw + label
             ratio = _log_ratio(old[label], new[label], away, shift[label], precision)
             if not plan.log_uniform[gene, draw] < ratio + plan.normal[gene, draw] ** 2 / 2:
@@ -166,9 +196,10 @@ def _take_step(
             effects[state] += shift[0]
         for column in range(1, len(offsets)):
             offsets[column] -= shift[0]
-    else:
-        for label in range(len(values)):
-            values[label] += shift[0 if shared else label]
+        return 1
+    for label in range(len(values)):
+        values[label] += shift[0 if shared else label]
+    return len(values)
 
 
 @inline

@@ -20,6 +20,7 @@ from scsc._two_level.state import Model, State, Tuning
 from scsc._two_level.sweep import offset_steps
 
 _PROBE = 0.25
+_VANISHED = -1.0  # Below this intercept there is too little dropout to refine.
 _DROPOUT_GENES = 96
 _DROPOUT_CELLS = 1500
 # Heavy and light, steep and flat: the likelihood is level where dropout has vanished.
@@ -77,12 +78,14 @@ def _fit_variances(state: State, engine: Engine, groups: Groups, model: Model) -
     return here
 
 
-def fit_dropout_level(state: State, engine: Engine, model: Model) -> None:
+def fit_dropout_level(state: State, engine: Engine, model: Model, *, afresh: bool) -> None:
     """Give all genes the level of dropout that best fits a spread of them."""
     from scipy.optimize import minimize
 
     priors, cells = model.priors, engine.cells
-    if priors.dropout_level_variance is None:
+    if priors.dropout_level_variance is None or (
+        not afresh and state.dropout_level[0] <= _VANISHED
+    ):
         return
     genes = np.argsort(np.diff(cells.gene_start), kind="stable")
     genes = genes[evenly_spaced(len(genes), _DROPOUT_GENES)]
@@ -110,9 +113,10 @@ def fit_dropout_level(state: State, engine: Engine, model: Model) -> None:
             best, least = trial, value
         return value
 
-    for level in (state.dropout_level, *map(np.array, _DROPOUT_STARTS)):
-        loss(level, 4)
-    if best.dropout_level[0] > -1:
+    loss(state.dropout_level, 3)
+    for level in np.array(_DROPOUT_STARTS if afresh else []):
+        loss(level, 3)
+    if best.dropout_level[0] > _VANISHED:
         corners = best.dropout_level + np.array([[0, 0], [0.5, 0], [0.5, -0.2]])
         options = {"initial_simplex": corners, "maxfev": 30, "xatol": 0.05, "fatol": 1.0}
         minimize(loss, corners[0], method="Nelder-Mead", options=options)

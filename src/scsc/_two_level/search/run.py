@@ -73,7 +73,7 @@ def _search_states(engine: Engine, model: Model, embedding: NDArray, init: str |
         if n_states <= n_before:
             break
         n_before = n_states
-    fit_dropout_level(state, engine, model)
+    fit_dropout_level(state, engine, model, afresh=False)
     merge_states(state, engine, fit_means(state, engine, model, tune=True), model.max_states)
     compact_states(state, model.max_states)
     fit_means(state, engine, model)
@@ -95,7 +95,7 @@ def _fit_known_states(engine: Engine, model: Model, known: NDArray) -> State:
 
 def _fit_from_scratch(state: State, engine: Engine, model: Model) -> None:
     fit_means(state, engine, model, 4)
-    fit_dropout_level(state, engine, model)
+    fit_dropout_level(state, engine, model, afresh=True)
     fit_means(state, engine, model, tune=True)
 
 

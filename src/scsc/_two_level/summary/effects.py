@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scsc._posterior.partitions import contingency
 from scsc._two_level.cells import Cells
-from scsc._two_level.chain import Draws
+from scsc._two_level.chain import DRAWS_PER_SWEEP, Draws
 from scsc._two_level.genes import Genes
 
 
@@ -31,9 +31,10 @@ def original_effects(
     for chain in chains:
         slots = [contingency(states, labels).argmax(axis=1) for labels in chain.labels]
         for draw, genes in chain.snapshots.items():
-            columns = contingency(subgroups, chain.column_of_unit[draw]).argmax(axis=1)
+            sweep = draw // DRAWS_PER_SWEEP
+            columns = contingency(subgroups, chain.column_of_unit[sweep]).argmax(axis=1)
             reference = genes.offsets[:, columns[:1]]
-            of_states.append(genes.effects[:, slots[chain.labels_of_draw[draw]]] + reference)
+            of_states.append(genes.effects[:, slots[sweep]] + reference)
             of_subgroups.append(genes.offsets[:, columns] - reference)
 
     def collect(draws: NDArray) -> Effects:
@@ -68,8 +69,8 @@ def _expected_counts(
     n_states, size, labels = states.max() + 1, np.exp(cells.log_size), None
     for draw, genes in draws:
         n_slots, n_units = genes.effects.shape[1], genes.offsets.shape[1]
-        if chain.states(draw) is not labels:
-            labels = chain.states(draw)
+        if chain.labels[draw // DRAWS_PER_SWEEP] is not labels:
+            labels = chain.labels[draw // DRAWS_PER_SWEEP]
             triples = (cells.unit * n_states + states) * n_slots + labels
             sizes = np.bincount(triples, size, n_units * n_states * n_slots).reshape(n_units, -1)
             pairs = np.flatnonzero(sizes.any(axis=0))

@@ -11,10 +11,12 @@ from scsc._two_level.summary.profiles import Profiles
 
 _N_MARKERS = 10
 _MIN_DETECTED = 0.05
-_GAP_AT_UNIT_STRENGTH = 46.0
+_GAP_AT_UNIT_STRENGTH = 45.0
 _CLEAR_GAP, _TOTAL_GAP = 4.5, 9.0
 _LINEAGE_STRENGTH = 5.0
-_APART, _TOGETHER = 0.25, 0.5  # Bounds on ``_coexistence``.
+_TOGETHER = 0.5  # Of ``_coexistence``.
+_RIVAL_MARGIN = 1.5
+_LEAST_DISCOUNT = 0.1
 
 
 def build_type_tree(profiles: Profiles) -> NDArray:
@@ -96,9 +98,12 @@ def _log_expression(sets: Profiles) -> NDArray:
 
 
 def _coexistence(one: NDArray, rest: NDArray) -> NDArray:
-    """1 if two sets mix alike in all units, and 0 if no unit holds both."""
-    mixed = (one * rest / np.maximum(one + rest, 1)).sum(axis=1)
-    return mixed * (1 / one.sum() + 1 / rest.sum(axis=1))
+    """About 1 if two sets mix at random in the units, and 0 if no unit holds both."""
+    both = one + rest
+    mixed = (one * rest / np.maximum(both, 1)).sum(axis=1) * (1 / one.sum() + 1 / rest.sum(axis=1))
+    # Cells that are alone in their units can show neither.
+    by_chance = (both.sum(axis=1) - (both > 0).sum(axis=1)) / (both.sum(axis=1) - 1)
+    return np.where(by_chance > 0.25, mixed / np.maximum(by_chance, 0.25), 1.0)
 
 
 def _discount_counterparts(
@@ -106,13 +111,13 @@ def _discount_counterparts(
 ) -> NDArray:
     """Let one type's versions in different subjects join, however they differ.
 
-    Two sets are counterparts if they occur in different subjects, and neither has a closer match
-    among the sets that occur with the other. A type that some subjects lack has no counterpart.
+    Two sets are counterparts if they occur in different subjects, and neither has a much closer match
+    among the sets that occur with the other. A type that some subjects lack has none.
     """
     np.fill_diagonal(distinctness, np.inf)
     np.fill_diagonal(distance, np.inf)
-    for a, b in np.argwhere(np.triu(coexistence < _APART, 1)):
+    for a, b in np.argwhere(np.triu(coexistence < _TOGETHER, 1)):
         rivals = distance[a, coexistence[b] > _TOGETHER], distance[b, coexistence[a] > _TOGETHER]
-        if (distance[a, b] <= np.concatenate(rivals)).all():
-            distinctness[a, b] *= coexistence[a, b]
+        if (distance[a, b] <= _RIVAL_MARGIN * np.concatenate(rivals)).all():
+            distinctness[a, b] *= max(coexistence[a, b] / _TOGETHER, _LEAST_DISCOUNT)
     return distinctness
