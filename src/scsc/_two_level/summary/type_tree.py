@@ -15,7 +15,8 @@ _GAP_AT_UNIT_STRENGTH = 45.0
 _CLEAR_GAP, _TOTAL_GAP = 4.5, 9.0
 _LINEAGE_STRENGTH = 5.0
 _TOGETHER = 0.5  # Of ``_coexistence``.
-_RIVAL_MARGIN = 1.5
+_RIVAL_MARGIN = 2.0
+_STRONGEST_RESPONSE = 0.85  # Relative to the markers that part the data's lineages.
 _LEAST_DISCOUNT = 0.1
 
 
@@ -44,7 +45,8 @@ def build_type_tree(profiles: Profiles) -> NDArray:
     for step in range(n_states - 1):
         gap, strength, distance, coexistence = pairs[:, alive[:, None], alive]
         distinctness = np.sqrt(gap / _needed_gap(strength, strongest))
-        heights = _discount_counterparts(distinctness, distance, coexistence)
+        related = strength < _STRONGEST_RESPONSE * strongest
+        heights = _discount_counterparts(distinctness, distance, coexistence, related)
         kept, gone = alive[list(np.unravel_index(heights.argmin(), heights.shape))]
         for values in (*sets, n_leaves):
             values[kept] += values[gone]
@@ -107,16 +109,16 @@ def _coexistence(one: NDArray, rest: NDArray) -> NDArray:
 
 
 def _discount_counterparts(
-    distinctness: NDArray, distance: NDArray, coexistence: NDArray
+    distinctness: NDArray, distance: NDArray, coexistence: NDArray, related: NDArray
 ) -> NDArray:
-    """Let one type's versions in different subjects join, however they differ.
+    """Let one type's versions in different subjects join, despite a gap.
 
-    Two sets are counterparts if they occur in different subjects, and neither has a much closer match
-    among the sets that occur with the other. A type that some subjects lack has none.
+    Two related sets are counterparts if they occur in different subjects, and neither has a much
+    closer match among the sets that occur with the other. A type that some subjects lack has none.
     """
     np.fill_diagonal(distinctness, np.inf)
     np.fill_diagonal(distance, np.inf)
-    for a, b in np.argwhere(np.triu(coexistence < _TOGETHER, 1)):
+    for a, b in np.argwhere(np.triu(related & (coexistence < _TOGETHER), 1)):
         rivals = distance[a, coexistence[b] > _TOGETHER], distance[b, coexistence[a] > _TOGETHER]
         if (distance[a, b] <= _RIVAL_MARGIN * np.concatenate(rivals)).all():
             distinctness[a, b] *= max(coexistence[a, b] / _TOGETHER, _LEAST_DISCOUNT)
