@@ -37,7 +37,7 @@ def test_cells_form_blocks_even_if_their_names_repeat(adata, key, column):
     assert np.abs(ax.images[0].get_array() - (labels[:, None] == labels)).mean() < 0.02
     (strip,), legend = strips_of(ax).values(), legend_of(ax)
     np.testing.assert_allclose(strip, [legend[label] for label in labels])
-    assert ax.get_ylabel() == "180 cells"
+    assert ax.get_ylabel() == ("180 cells" if key == "scsc" else "180 observations")
 
 
 @pytest.mark.parametrize("names", [None, ["gene5", "gene2"]])
@@ -173,7 +173,7 @@ def test_volcano_shows_the_calls_of_one_comparison(adata):
     np.testing.assert_allclose(ax.collections[-1].get_offsets(), expected, 1e-5)
     texts = [text.get_text() for text in ax.texts]
     assert texts[-4] == f"{len(up)} up"
-    assert set(texts[-3:]) <= set(up["gene"])
+    assert set(texts[-3:]) == set(up.nlargest(3, "lower")["gene"])
     assert ax.get_title() == "arm: treated against control, in type 1"
 
 

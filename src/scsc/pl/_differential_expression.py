@@ -52,7 +52,8 @@ def differential_expression(
         Show only this type. ``"all"`` is the shared effect in the volcano plot, and every type
         for a gene.
     n_labels
-        How many called genes to name on each side of the volcano plot, if there is room.
+        How many called genes to name on each side of the volcano plot, if there is room: those
+        whose intervals lie farthest from zero.
     key
         The ``key_added`` of the fit.
     mod

@@ -90,7 +90,8 @@ def similarity(
     matrix = table.to_numpy()[np.ix_(order, order)]
     image = axes.imshow(matrix, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
     labels = table.index.map(", ".join) if level == "gene" else table.index
-    name_ticks(axes, "y", labels[order], _ITEMS[level])
+    items = "observations" if "cluster" in result.obs else _ITEMS[level]
+    name_ticks(axes, "y", labels[order], items)
     axes.set_xticks([])
     axes.grid(False)
     add_strips(axes, [strip._replace(colours=strip.colours[order]) for strip in strips])

@@ -29,6 +29,7 @@ def draw_volcano(ax: Axes, statistics: pd.DataFrame, note: str, n_labels: int) -
         {
             "x": tested["log2_fold_change"],
             "y": -np.log10(tested["lfsr"].astype(float).clip(lower=_SMALLEST_LFSR)),
+            "least_change": np.maximum(tested["lower"], -tested["upper"]),
             "side": np.sign(tested["log2_fold_change"]) * tested["significant"],
         }
     )
@@ -52,7 +53,7 @@ def draw_volcano(ax: Axes, statistics: pd.DataFrame, note: str, n_labels: int) -
             fontsize=FONT_SIZE + 1,
             fontweight="bold",
         )
-        best = called.iloc[np.lexsort([-called["x"].abs(), -called["y"]])[:n_labels]]
+        best = called.nlargest(n_labels, "least_change").sort_values("y", ascending=False)
         _name_genes(ax, best, sign * 1.1 * reach, top)
     notes = textwrap.wrap(literal(note), int(points(ax, "x") / 6))
     ax.set_xlabel("\n".join(["Log2 fold change", *notes]))
