@@ -152,8 +152,10 @@ def structure():
     show("One entry per run", table.reset_index())
 
 
-def _confidence(type_effect, seed):
-    adata = simulate_cohort(type_effect=type_effect, marker_fraction=0.01, rng=seed)
+def _confidence(density, seed):
+    adata = simulate_cohort(
+        8000, 500, type_effect=2.5, density=density, depth_variation=1, rng=seed
+    )
     fit(adata, rng=seed, n_jobs=1)
     obs = adata.obs
     # A found type stands for the true types that it holds most of, and for its own majority.
@@ -164,8 +166,8 @@ def _confidence(type_effect, seed):
 
 
 def calibration():
-    """Cohorts with few markers, which leave some cells in doubt."""
-    tables, n_types = zip(*in_parallel(_confidence, product((2.0, 2.5), SEEDS)), strict=True)
+    """Cohorts with very uneven depth, which leaves the shallow cells in doubt."""
+    tables, n_types = zip(*in_parallel(_confidence, product((0.04, 0.08), SEEDS)), strict=True)
     cells = pd.concat(tables)
     bins = pd.cut(cells["confidence"], [0, 0.6, 0.7, 0.8, 0.9, 0.99, 1])
     table = cells.groupby(bins, observed=True).agg(

@@ -41,8 +41,8 @@ class TwoLevelPriors:
 
     subgroup_mean_centre: float = 0.0
     """u_beta: prior mean of the mean subgroup effect (original model)."""
-    subgroup_mean_variance: float = 0.04
-    """omega_beta^2: its prior variance."""
+    subgroup_mean_variance: float = 1e-4
+    """omega_beta^2: its prior variance, small because this is a mean over all genes."""
     subgroup_variance_shape: float = 0.5
     """b_beta1: shape of the inverse-gamma prior on the variance of subgroup effects."""
     subgroup_variance_scale: float = 1e-6

@@ -63,6 +63,12 @@ def walk_subgroups(walk: Walk, n_steps: int, rng: np.random.Generator) -> None:
         elif kind < _SPLIT_MERGES:
             b, log_correction = _split_or_merge(walk, subject, b, rng)
         else:
+            # Half of the time, follow another subject, since most slots are empty.
+            b = labels[int(rng.random() * len(labels))] if rng.random() < 0.5 else b
+            if a == b:
+                continue
+            anywhere = len(labels) / n_slots
+            log_correction = math.log((walk.sizes[a] - 1 + anywhere) / (walk.sizes[b] + anywhere))
             _place(walk, subject, b)
         _refresh_changed(walk, a, b, kind < _VARIANCE_STEPS)
         proposed = _log_target(walk)

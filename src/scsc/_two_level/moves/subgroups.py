@@ -14,7 +14,7 @@ from scsc._two_level.moves.metropolis import accepts
 from scsc._two_level.moves.subgroup_walk import Walk, walk_subgroups
 from scsc._two_level.state import Model, State
 
-_STEPS_PER_SUBJECT = 6
+_STEPS_PER_SUBJECT = 30
 
 
 def update_subgroups(state: State, engine: Engine, model: Model) -> None:
