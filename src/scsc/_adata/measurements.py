@@ -38,7 +38,32 @@ def as_names(argument: str, names: Any) -> list[str]:
     return list(dict.fromkeys(map(str, listed)))
 
 
-def read_embedding(
+def read_values(
+    data: Data,
+    mod: str | None,
+    cluster: str,
+    use_rep: str | None,
+    n_pcs: int | None,
+    features: Any,
+    layer: str | None,
+) -> Values:
+    """What the arguments of ``wdmp`` say to cluster."""
+    adata = modality(data, mod)
+    if features is None and cluster == "obs":
+        return _read_embedding(adata, use_rep, n_pcs, layer)
+    names = [] if features is None else as_names("features", features)
+    if not names:
+        raise ValueError(f"features must name what to cluster, as cluster={cluster!r} needs it.")
+    if use_rep is not None or n_pcs is not None:
+        raise ValueError(
+            "Pass features, or use_rep and n_pcs, not both: each says what to cluster."
+        )
+    if cluster == "genes":
+        return _read_genes(adata, names, layer)
+    return _read_features(data, mod, names, layer)
+
+
+def _read_embedding(
     adata: AnnData, use_rep: str | None, n_pcs: int | None, layer: str | None
 ) -> Values:
     """The first ``n_pcs`` columns of an entry of obsm, or of X."""
@@ -55,7 +80,7 @@ def read_embedding(
     place = place_of(layer) if key == "X" else f"obsm[{key!r}]"
     source = matrix_of(adata, layer) if key == "X" else in_memory(adata.obsm[key])
     if isinstance(source, pd.DataFrame | pd.Series):
-        source = source.to_numpy(na_value=np.nan)
+        source = source.to_numpy()
     if len(source.shape) == 1:
         source = source[:, None]
     if len(source.shape) != 2 or source.shape[1] == 0:
@@ -68,7 +93,7 @@ def read_embedding(
     return _varying(Values(_finite(_columns(source, np.arange(n_dims)), place), list(names)))
 
 
-def read_features(data: Data, mod: str | None, features: list[str], layer: str | None) -> Values:
+def _read_features(data: Data, mod: str | None, features: list[str], layer: str | None) -> Values:
     """Genes and numeric obs columns, in the order given."""
     adata, in_obs = modality(data, mod), obs_frame(data, mod).columns
     _check_dimensions(len(features))
@@ -86,7 +111,7 @@ def read_features(data: Data, mod: str | None, features: list[str], layer: str |
         if name in in_obs
     }
     if genes := [name for name in features if name not in columns]:
-        found = read_genes(adata, genes, layer)
+        found = _read_genes(adata, genes, layer)
         columns |= {name: found.matrix[:, np.equal(found.names, name)] for name in genes}
     elif layer is not None:
         raise ValueError(f"layer={layer!r} has no bearing on columns of obs. Leave it out.")
@@ -94,7 +119,7 @@ def read_features(data: Data, mod: str | None, features: list[str], layer: str |
     return _varying(Values(np.hstack([columns[name] for name in features]), names))
 
 
-def read_genes(adata: AnnData, genes: list[str], layer: str | None) -> Values:
+def _read_genes(adata: AnnData, genes: list[str], layer: str | None) -> Values:
     """Genes in the order given. A name that several genes bear stands for all of them."""
     positions, missing = adata.var_names.get_indexer_non_unique(genes)
     if len(missing):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from scsc._mcmc.chains import Chain
 from scsc._mcmc.jit import inline, kernel
-from scsc._wdmp.likelihood import load_unit, log_densities, new_batch
+from scsc._wdmp.likelihood import load_unit, log_densities, new_batch, prepare_atoms
 from scsc._wdmp.mixture import move_units
 from scsc._wdmp.state import BATCH, Mixture, Units
 
@@ -20,7 +20,7 @@ def allocate(
     """Redraw the labels, and return the log likelihood of the standardised values."""
     n_units = len(mixture.labels)
     n_batches = -(-n_units // BATCH)
-    log_weights = np.log(weights).astype(np.float32)
+    log_weights, atoms = np.log(weights).astype(np.float32), prepare_atoms(atoms)
     uniforms = chain.rng.random(n_units)
     labels, log_likelihoods = np.empty_like(mixture.labels), np.empty(n_batches)
 
@@ -81,7 +81,7 @@ def _draw_labels(
 
 @inline
 def _exp_of_negative(x: float) -> float:
-    """exp(x) to 1e-9 for x <= 0, as a polynomial: unlike ``math.exp`` it vectorises."""
+    """exp(x) to within 1e-12 for x <= 0, as a polynomial: unlike ``math.exp`` it vectorises."""
     y = (x if x > -64.0 else -64.0) / 256
     y = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120)))))
     for _ in range(8):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from scsc._mcmc.jit import inline, kernel
+from scsc._mcmc.jit import inline, kernel, lean_kernel
 from scsc._wdmp.state import Model, Units
 from scsc._wdmp.variates import draw_gamma
 
@@ -36,7 +36,7 @@ def add_unit(moments: NDArray, component: int, units: Units, unit: int, sign: fl
             moments[component, p + 1, q + np.uintp(1)] += weighted * values[unit, q]
 
 
-@kernel
+@lean_kernel
 def factorise(first: NDArray, second: NDArray, factor: NDArray) -> float:
     """Write the Cholesky factor of ``first + second``; return the log determinant of its y part."""
     log_determinant = 0.0

@@ -79,7 +79,8 @@ def rescale_masses(
     current = log_counts(model, counts, shared, state.effort)
     steps, proposed = np.empty(len(odds)), np.empty(shared.shape)
     # First each block by itself, then all blocks together with the odds.
-    for together in range(1 + (len(psi_prior) > 0)):
+    for attempt in range(4 if len(psi_prior) else 1):
+        together = attempt > 0
         for block in range(len(odds)):
             steps[block] = steps[0] if together and block else _random_step(rng)
             for m in range(size):
@@ -138,15 +139,15 @@ def _largest(values: NDArray) -> float:
 
 @inline
 def _random_step(rng: Generator) -> float:
-    """A step of random size, since the right one varies thirtyfold with the data."""
-    return rng.standard_normal() * 10 ** (-1.5 * rng.random())
+    """A step of random size, since the right one varies fiftyfold with the data."""
+    return rng.standard_normal() * 10 ** (0.3 - 1.7 * rng.random())
 
 
 @kernel
 def draw_block_weights(
     model: Model, mixture: Mixture, state: BlockState, rng: Generator
 ) -> NDArray:
-    """Redraw the empty components, the masses and ``effort``; return components x groups weights."""
+    """Redraw the empty components, masses and ``effort``; return components x groups weights."""
     alpha, shared, odds, counts = model.alpha, state.shared, state.odds, mixture.counts
     n_groups = len(model.block)
     masses = _masses(model, shared[: mixture.size[0]])

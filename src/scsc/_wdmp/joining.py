@@ -10,17 +10,21 @@ from scsc._wdmp.atoms import factorise
 from scsc._wdmp.split_merge import split_evidence
 from scsc._wdmp.state import Mixture, Model
 
+# The halves of a flat stretch lie sqrt(12) standard deviations apart. Counting the scatter between
+# a set's components three times brings that to 2, so that a continuum is not cut at random.
+_STRETCH = 3.0
 
-def least_separation(n_dims: int) -> float:
+
+def default_separation(n_dims: int) -> float:
     """The distance, in standard deviations, from which two clusters are reported apart.
 
     In one dimension, two equal Gaussians closer than 2 have a single mode. With more directions
     to choose from, the pieces of one skewed cloud lie further apart.
     """
-    return 2 + 0.5 * math.log(n_dims)
+    return 2 + 0.36 * math.log(n_dims)
 
 
-def join_overlapping(model: Model, mixture: Mixture) -> NDArray:
+def join_overlapping(model: Model, mixture: Mixture, separation: float) -> NDArray:
     """Per component, its reported cluster (named after one of its members).
 
     The posterior covers a cluster that is not Gaussian with several components, and duplicates
@@ -28,8 +32,7 @@ def join_overlapping(model: Model, mixture: Mixture) -> NDArray:
     """
     moments, sizes = _statistics(mixture)
     replicates = moments[:, 0, 0].sum() / sizes.sum()  # A unit's mean is this much more precise.
-    limit = least_separation(moments.shape[1] - 1) ** 2 / replicates
-    return _join(model, moments, sizes, False, limit)
+    return _join(model, moments, sizes, False, separation**2 / replicates)
 
 
 def join_needless(model: Model, mixture: Mixture) -> NDArray:
@@ -71,13 +74,22 @@ def _join(
                     keeper, leaver, nearest = a, b, distances[a, b]
         if keeper < 0:
             return joined
-        for p in range(moments.shape[1]):
-            for q in range(p + 1):
-                moments[keeper, p, q] += moments[leaver, p, q]
+        _pool(moments[keeper], moments[leaver], 1.0 if by_evidence else _STRETCH)
         sizes[keeper], sizes[leaver], changed = sizes[keeper] + sizes[leaver], 0, keeper
         for m in range(n):
             if joined[m] == leaver:
                 joined[m] = keeper
+
+
+@inline
+def _pool(keeper: NDArray, leaver: NDArray, stretch: float) -> None:
+    """Add up two sets' moments, counting the scatter between their means ``stretch`` times."""
+    n, m = keeper[0, 0], leaver[0, 0]
+    extra = (stretch - 1) / (n * m * (n + m))
+    for p in range(len(keeper) - 1, -1, -1):  # Downwards: a total is read before it grows.
+        for q in range(p, -1, -1):
+            gap = (m * keeper[p, 0] - n * leaver[p, 0]) * (m * keeper[q, 0] - n * leaver[q, 0])
+            keeper[p, q] += leaver[p, q] + extra * gap
 
 
 @inline

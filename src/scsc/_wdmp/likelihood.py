@@ -5,14 +5,21 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from scsc._mcmc.jit import inline, kernel
+from scsc._mcmc.jit import inline, kernel, lean_kernel
+from scsc._mcmc.vectors import load, store
 from scsc._wdmp.state import BATCH, Units
+
+_WIDTH = 16
+_ROWS = 3  # With two vectors a row, the sums just fit the registers of AVX2.
 
 
 @inline
 def new_batch(units: Units) -> NDArray:
-    """Room for a batch: a row per dimension, then replicates, scatter and a scratch row."""
-    return np.empty((units.values.shape[1] + 3, BATCH), np.float32)
+    """Room for a batch: a row of ones, a row per dimension, replicates, scatter, and scratch."""
+    batch = np.zeros((units.values.shape[1] + 3 + _ROWS, BATCH), np.float32)
+    for lane in range(BATCH):
+        batch[0, lane] = 1
+    return batch
 
 
 @inline
@@ -20,40 +27,65 @@ def load_unit(batch: NDArray, lane: int, units: Units, unit: int) -> None:
     """Copy a unit into a column of the batch."""
     n_dims = units.values.shape[1]
     for p in range(n_dims):
-        batch[p, lane] = units.values[unit, p]
-    batch[n_dims, lane] = units.replicates[unit]
-    batch[n_dims + 1, lane] = units.scatter[unit]
+        batch[p + 1, lane] = units.values[unit, p]
+    batch[n_dims + 1, lane] = units.replicates[unit]
+    batch[n_dims + 2, lane] = units.scatter[unit]
 
 
 @kernel
-def log_densities(batch: NDArray, n: int, atoms: NDArray, out: NDArray) -> None:
-    """Write atoms x lanes log densities of the first ``n`` lanes, without the powers of 2 pi."""
-    n_dims = len(batch) - 3
-    work = batch[n_dims + 2]
+def prepare_atoms(atoms: NDArray) -> NDArray:
+    """Atoms in single precision, padded with zero rows; row 0 holds the log determinant."""
+    order = atoms.shape[1]
+    prepared = np.zeros((len(atoms), order + _ROWS, order), np.float32)
     for m in range(len(atoms)):
         log_scale = 0.0
-        for i in range(n):
-            out[m, i] = 0
-        for p in range(1, n_dims + 1):
+        for p in range(1, order):
             log_scale += math.log(atoms[m, p, p])
-            offset = np.float32(atoms[m, p, 0])
-            for i in range(n):
-                work[i] = offset
-            # Four coordinates a pass, since loads and stores of ``work`` set the pace.
-            for q in range(0, p - 3, 4):
-                a, b = np.float32(atoms[m, p, q + 1]), np.float32(atoms[m, p, q + 2])
-                c, d = np.float32(atoms[m, p, q + 3]), np.float32(atoms[m, p, q + 4])
-                y0, y1, y2, y3 = batch[q], batch[q + 1], batch[q + 2], batch[q + 3]
-                for i in range(n):
-                    work[i] += a * y0[i] + b * y1[i] + c * y2[i] + d * y3[i]
-            for q in range(p - p % 4, p):
-                a, y0 = np.float32(atoms[m, p, q + 1]), batch[q]
-                for i in range(n):
-                    work[i] += a * y0[i]
-            for i in range(n):
-                out[m, i] += work[i] * work[i]
-        height, half = np.float32(log_scale), np.float32(0.5)
-        spread = np.float32(0.5 * atoms[m, 1, 1] ** 2)
-        replicates, scatter = batch[n_dims], batch[n_dims + 1]
+            for q in range(p + 1):
+                prepared[m, p, q] = atoms[m, p, q]
+        prepared[m, 0, 0] = log_scale
+    return prepared
+
+
+@lean_kernel
+def log_densities(batch: NDArray, n: int, atoms: NDArray, out: NDArray) -> None:
+    """Write atoms x lanes log densities of the first ``n`` lanes, without the powers of 2 pi."""
+    order, half = atoms.shape[2], np.float32(0.5)
+    replicates, scatter = batch[order], batch[order + 1]
+    first, second, third = batch[order + 2], batch[order + 3], batch[order + 4]
+    n = -(-n // (2 * _WIDTH)) * 2 * _WIDTH
+    for m in range(len(atoms)):
+        atom, scores = atoms[m], out[m]
         for i in range(n):
-            out[m, i] = replicates[i] * (height - half * out[m, i]) - spread * scatter[i]
+            scores[i] = 0
+        for row in range(1, order, _ROWS):
+            for lane in range(0, n, 2 * _WIDTH):
+                _whiten(batch, atom, row, lane)
+            for i in range(n):
+                scores[i] += first[i] * first[i] + second[i] * second[i] + third[i] * third[i]
+        height, spread = atom[0, 0], half * atom[1, 1] * atom[1, 1]
+        for i in range(n):
+            scores[i] = replicates[i] * (height - half * scores[i]) - spread * scatter[i]
+
+
+@inline
+def _whiten(batch: NDArray, atom: NDArray, row: int, lane: int) -> None:
+    """Apply three rows of an atom to two vectors of lanes, into the batch's scratch rows."""
+    order = atom.shape[1]
+    ones = load(batch, lane, _WIDTH)
+    a0 = a1 = ones * atom[row, 0]
+    b0 = b1 = ones * atom[row + 1, 0]
+    c0 = c1 = ones * atom[row + 2, 0]
+    for q in range(1, min(row + _ROWS, order)):
+        y0 = load(batch, q * BATCH + lane, _WIDTH)
+        y1 = load(batch, q * BATCH + lane + _WIDTH, _WIDTH)
+        a, b, c = atom[row, q], atom[row + 1, q], atom[row + 2, q]
+        a0, b0, c0 = a0 + y0 * a, b0 + y0 * b, c0 + y0 * c
+        a1, b1, c1 = a1 + y1 * a, b1 + y1 * b, c1 + y1 * c
+    scratch = (order + 2) * BATCH + lane
+    store(batch, scratch, a0)
+    store(batch, scratch + _WIDTH, a1)
+    store(batch, scratch + BATCH, b0)
+    store(batch, scratch + BATCH + _WIDTH, b1)
+    store(batch, scratch + 2 * BATCH, c0)
+    store(batch, scratch + 2 * BATCH + _WIDTH, c1)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from scsc._mcmc.jit import kernel
-from scsc._wdmp.matrix_weights import MatrixState, assign, energy, walk_groups
+from scsc._wdmp.factors import assign, walk_groups
+from scsc._wdmp.matrix_weights import MatrixState, energy
 from scsc._wdmp.mixture import absorb
 from scsc._wdmp.split_merge import apply_split, begin_move, is_accepted, pick_pair
 from scsc._wdmp.state import MAX_COMPONENTS, Mixture, Model, Units

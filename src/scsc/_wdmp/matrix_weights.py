@@ -12,10 +12,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, kernel
+from scsc._wdmp.factors import assign, dot, draw_factors, slide_factors, walk_groups
 from scsc._wdmp.mixture import absorb, is_empty
-from scsc._wdmp.series import draw_weight, log_kappa
 from scsc._wdmp.state import MAX_COMPONENTS, Mixture, Model
 from scsc._wdmp.variates import TINY, draw_gamma, draw_index, log_uniform
+
+_SLIDES = 4
 
 
 class MatrixState(NamedTuple):
@@ -43,90 +45,6 @@ def start_matrix(model: Model, mixture: Mixture, psi: NDArray, rng: Generator) -
     for m in range(size):
         walk_groups(state.root, state.rates, mixture.counts[m], state.factors[m], True, rng)
     return state
-
-
-@kernel
-def draw_factors(
-    n: float, rate: float, mean: NDArray, variance: float, out: NDArray, rng: Generator
-) -> None:
-    """Draw one group's factors exactly, given its count and their normal prior."""
-    n_factors, length = len(mean), math.sqrt(dot(mean, mean, len(mean)))
-    shared = length**2 / (2 * variance)
-    radius = math.sqrt(2 * variance * draw_weight(n, rate * variance, shared, n_factors / 2, rng))
-    cosine = _draw_cosine(radius * length / variance, n_factors, rng)
-    for p in range(n_factors):
-        out[p] = rng.standard_normal()
-    if length == 0:  # No direction is preferred.
-        along, across = 0.0, radius / math.sqrt(dot(out, out, n_factors))
-    else:
-        overlap = dot(out, mean, n_factors) / length**2
-        for p in range(n_factors):
-            out[p] -= overlap * mean[p]
-        along = radius * cosine / length
-        across = radius * math.sqrt(max(1 - cosine**2, 0) / max(dot(out, out, n_factors), TINY))
-    for p in range(n_factors):
-        out[p] = along * mean[p] + across * out[p]
-
-
-@inline
-def _draw_cosine(concentration: float, n_factors: int, rng: Generator) -> float:
-    """The cosine to the mean direction of a von Mises-Fisher draw, by Wood's rejection method."""
-    if n_factors == 1:
-        return 1.0 if rng.random() * (1 + math.exp(-2 * concentration)) < 1 else -1.0
-    free = n_factors - 1
-    b = free / (2 * concentration + math.sqrt(4 * concentration**2 + free**2))
-    mode = (1 - b) / (1 + b)
-    while True:
-        if free == 1:  # Beta(1/2, 1/2), the slowest case for Gamma draws.
-            left, right = rng.standard_normal() ** 2, rng.standard_normal() ** 2
-        else:
-            left, right = draw_gamma(free / 2, rng), draw_gamma(free / 2, rng)
-        cosine = (right - b * left) / (right + b * left)
-        gain = concentration * (cosine - mode)
-        gain += free * math.log((1 - mode * cosine) / (1 - mode**2))
-        if not gain < log_uniform(rng):
-            return cosine
-
-
-@kernel
-def walk_groups(
-    root: NDArray, rates: NDArray, counts: NDArray, factors: NDArray, draw: bool, rng: Generator
-) -> float:
-    """Draw a component's factors group by group, or keep them; return their importance weight."""
-    n_factors = len(factors)
-    noise, mean, row = np.empty(factors.shape), np.empty(n_factors), np.empty(n_factors)
-    log_weight = 0.0
-    for group in range(len(rates)):
-        variance = root[group, group] ** 2
-        for p in range(n_factors):
-            mean[p] = dot(root[group], noise[p], group)
-        shared = dot(mean, mean, n_factors) / (2 * variance)
-        log_weight += counts[group] * math.log(variance)
-        log_weight += log_kappa(counts[group], rates[group] * variance, shared, n_factors / 2)
-        if draw:
-            draw_factors(counts[group], rates[group], mean, variance, row, rng)
-        for p in range(n_factors):
-            if draw:
-                factors[p, group] = row[p]
-            noise[p, group] = (factors[p, group] - mean[p]) / root[group, group]
-    return log_weight
-
-
-@inline
-def dot(first: NDArray, second: NDArray, n: int) -> float:
-    """The inner product of the first ``n`` entries."""
-    total = 0.0
-    for i in range(n):
-        total += first[i] * second[i]
-    return total
-
-
-@inline
-def assign(target: NDArray, source: NDArray, scale: float) -> None:
-    """Set one component's factors to a multiple of others."""
-    for p in range(len(target)):
-        for group in range(target.shape[1]):
-            target[p, group] = scale * source[p, group]
 
 
 @kernel
@@ -161,6 +79,8 @@ def draw_matrix_weights(
         old = walk_groups(state.root, state.rates, mixture.counts[m], factors[m], False, rng)
         if log_uniform(rng) < new - old:
             assign(factors[m], fresh, 1.0)
+        for _ in range(_SLIDES):
+            slide_factors(state.root, state.rates, mixture.counts[m], factors[m], rng)
     for group in range(len(model.block)):
         _update_group(mixture, state, group, rng)
     _rescale_blocks(model, mixture, state, rng)

@@ -50,9 +50,17 @@ class Measurements:
         return Units(_single(values), self.group, _single(replicates), _single(scatter))
 
 
-def of_observations(values: NDArray, group: NDArray, design: NDArray) -> Measurements:
-    """Each row of observations x dimensions values is a unit."""
+def of_observations(
+    values: NDArray, group: NDArray, design: NDArray, is_embedding: bool = False
+) -> Measurements:
+    """Each row of observations x dimensions values is a unit.
+
+    An embedding keeps its proportions, which tell the search where clusters are likely to lie.
+    """
     standardised, centre, scale = standardise(values)
+    if is_embedding:
+        standardised *= scale / scale.max()
+        scale = np.full_like(scale, scale.max())
     return Measurements(standardised, standardise(design)[0], None, group, centre, scale)
 
 

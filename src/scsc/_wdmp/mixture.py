@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scsc._mcmc.jit import inline, kernel
+from scsc._mcmc.jit import inline, kernel, lean_kernel
 from scsc._wdmp.atoms import add_unit
 from scsc._wdmp.state import MAX_COMPONENTS, Mixture, Units
 
@@ -27,14 +27,14 @@ def recount(mixture: Mixture, units: Units) -> None:
     _add_units(mixture, units)
 
 
-@kernel
+@lean_kernel
 def _add_units(mixture: Mixture, units: Units) -> None:
     for unit in range(len(mixture.labels)):
         mixture.counts[mixture.labels[unit], units.group[unit]] += 1
         add_unit(mixture.moments, mixture.labels[unit], units, unit, 1.0)
 
 
-@kernel
+@lean_kernel
 def move_units(mixture: Mixture, units: Units, labels: NDArray) -> None:
     """Take on new labels; only the units that change cost time."""
     for unit in range(len(labels)):

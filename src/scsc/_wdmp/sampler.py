@@ -27,7 +27,7 @@ _DELEGATES = 63
 
 @dataclass(frozen=True)
 class Problem:
-    """All that a chain needs."""
+    """The posterior to sample, and where to start."""
 
     data: Measurements
     """With pools in place of groups."""
@@ -36,10 +36,18 @@ class Problem:
     priors: WdmpPriors
     start: NDArray
     """Per unit, its first label."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How long a chain runs, and what it keeps."""
+
     n_warmup: int
     n_draws: int
     saved: frozenset[int]
     """The draws whose labels and atoms are kept."""
+    separation: float
+    """Components closer than this are joined."""
 
 
 class Draw(NamedTuple):
@@ -83,7 +91,7 @@ class Sampler:
         self.psi_prior = np.array(shapes, float)
         # In many dimensions attempts cost more and succeed less often.
         n_units, n_dims = self.units.values.shape
-        self.n_attempts = max(10 // math.isqrt(n_dims), 2) if n_units > 1 else 0
+        self.n_attempts = max(10 // n_dims, 1) if n_units > 1 else 0
         self.weights, self.atoms, self.log_likelihood = np.empty(0), np.empty(0), math.nan
 
     def sweep(self) -> None:
@@ -129,21 +137,21 @@ class Sampler:
         return scalars
 
 
-def sample(problem: Problem, chain: Chain) -> tuple[list[Draw], dict[int, Snapshot]]:
+def sample(problem: Problem, plan: Plan, chain: Chain) -> tuple[list[Draw], dict[int, Snapshot]]:
     """Run a chain. Up to half of the warm-up is a search."""
-    n_rounds = min(problem.n_warmup // (2 * SWEEPS_PER_ROUND), MOST_ROUNDS)
+    n_rounds = min(plan.n_warmup // (2 * SWEEPS_PER_ROUND), MOST_ROUNDS)
     sampler = Sampler(problem, chain, n_rounds)
-    for _ in range(problem.n_warmup - n_rounds * SWEEPS_PER_ROUND):
+    for _ in range(plan.n_warmup - n_rounds * SWEEPS_PER_ROUND):
         sampler.sweep()
     draws, snapshots = [], {}
-    for index in range(problem.n_draws):
+    for index in range(plan.n_draws):
         sampler.sweep()
         labels, weights = sampler.mixture.labels, sampler.weights.astype(np.float32)
-        joined = join_overlapping(sampler.model, sampler.mixture)
+        joined = join_overlapping(sampler.model, sampler.mixture, plan.separation)
         sizes = np.bincount(labels, minlength=len(joined))
         scalars = sampler.scalars(joined, sizes)
         draws.append(Draw(scalars, weights, _delegates(labels, sizes), sampler.coefficients))
-        if index in problem.saved:
+        if index in plan.saved:
             means, covariances = means_and_covariances(sampler.atoms)
             variances = covariances.diagonal(axis1=1, axis2=2).copy()
             snapshots[index] = Snapshot(labels.copy(), joined, means.copy(), variances)

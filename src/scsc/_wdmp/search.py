@@ -20,7 +20,7 @@ from scsc._wdmp.state import Model, Units
 SWEEPS_PER_ROUND = 8
 MOST_ROUNDS = 10
 _MOST_COMPONENTS = 64
-_POWER_STEPS = 3  # Few, so that rounds try different directions.
+_HALVING_STEPS = 4  # Few, so that rounds try different cuts.
 _KMEANS_CLUSTERS, _KMEANS_UNITS, _KMEANS_LEAST_SIZE = 20, 20_000, 25
 
 
@@ -49,15 +49,19 @@ def search(model: Model, units: Units, labels: NDArray, n_rounds: int, chain: Ch
 
 
 def _halve(values: NDArray, labels: NDArray, rng: np.random.Generator) -> NDArray:
-    """Cut clusters in two, each across a random direction of large variance."""
+    """Cut clusters in two, by a few steps of 2-means from random members."""
     labels, n_clusters = labels.copy(), labels.max() + 1
     chosen = rng.permutation(n_clusters)[: max(_MOST_COMPONENTS - n_clusters, 0)]
     for new, cluster in enumerate(chosen, start=n_clusters):
         members = np.flatnonzero(labels == cluster)
-        centred = values[members] - values[members].mean(axis=0)
-        scatter = (centred.T @ centred).astype(float)
-        direction = np.linalg.matrix_power(scatter, _POWER_STEPS) @ rng.normal(size=len(scatter))
-        labels[members[centred @ direction > 0]] = new
+        points = values[members]
+        first, second = points[rng.integers(len(points), size=2)]
+        for _ in range(_HALVING_STEPS):
+            leaves = points @ (second - first) > (first + second) @ (second - first) / 2
+            if leaves.all() or not leaves.any():
+                break
+            first, second = points[~leaves].mean(axis=0), points[leaves].mean(axis=0)
+        labels[members[leaves]] = new
     return _compact(labels)
 
 

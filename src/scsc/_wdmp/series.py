@@ -63,7 +63,7 @@ def draw_shape(borrowed: float, x: float, alpha: float, rng: Generator) -> float
     return alpha + borrowed + draw_poisson(x, rng)
 
 
-@inline
+@kernel
 def draw_weight(n: float, rate: float, shared: float, alpha: float, rng: Generator) -> float:
     """Draw s from its posterior."""
     x = shared / (1 + rate)

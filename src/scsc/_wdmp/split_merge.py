@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, kernel
 from scsc._wdmp.atoms import add_unit, log_evidence, predictive_atom
-from scsc._wdmp.likelihood import load_unit, log_densities, new_batch
+from scsc._wdmp.likelihood import load_unit, log_densities, new_batch, prepare_atoms
 from scsc._wdmp.state import BATCH, MAX_COMPONENTS, Mixture, Model, Units
 from scsc._wdmp.variates import draw_index, log_uniform
 
@@ -149,7 +149,7 @@ def _deal(
     sides = np.empty(len(members), np.uint8)
     counts, block_counts = np.zeros((2, len(model.block))), np.zeros((2, len(pull)))
     moments = np.zeros((2, *model.base_moments.shape))
-    atoms = np.empty(moments.shape)
+    atoms, prepared = np.empty(moments.shape), np.empty((0, 0, 0), np.float32)
     batch, scores = new_batch(units), np.empty((2, BATCH), np.float32)
     start, refresh, log_proposal = 0, 2, 0.0
     while start < len(members) and log_proposal > floor:
@@ -158,12 +158,13 @@ def _deal(
             refresh = start + start // 5
             for side in range(2):
                 predictive_atom(model, moments[side], atoms[side])
+            prepared = prepare_atoms(atoms)
         if start:
             for i in range(start, start + n):
                 other = i + draw_index(len(members) - i, rng)
                 members[i], members[other] = members[other], members[i]
                 load_unit(batch, i - start, units, members[i])
-            log_densities(batch, n, atoms, scores)
+            log_densities(batch, n, prepared, scores)
         probability = 1.0
         for i in range(n):
             unit, side = members[start + i], i

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from numpy.typing import NDArray
 
 MAX_COMPONENTS = 255  # Labels fit one byte.
-BATCH = 256  # Units that are scored together; their coordinates stay in the first-level cache.
+BATCH = 224  # Units scored together. They fit the first-level cache; 256 would collide in it.
 
 
 class Units(NamedTuple):

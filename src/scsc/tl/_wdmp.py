@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from scsc._adata.columns import read_groups
-from scsc._adata.measurements import Values, as_names, read_embedding, read_features, read_genes
+from scsc._adata.measurements import as_names, read_values
 from scsc._adata.modality import Data, copy_of, modality
 from scsc._adata.regressors import read_regressors
 from scsc._adata.store import check_key, write_result
@@ -47,6 +47,7 @@ def wdmp(
     mod: str | None = None,
     alpha: float = 1.0,
     priors: WdmpPriors | None = None,
+    min_separation: float | None = None,
     init: str = "single",
     n_chains: int = 2,
     n_warmup: int = 200,
@@ -98,6 +99,9 @@ def wdmp(
         At least 0.02. Unless Psi is constant within blocks, 2 alpha must be a whole number.
     priors
         The other hyperparameters.
+    min_separation
+        Components are joined until all clusters are this many standard deviations apart; lower
+        it for finer clusters. ``None`` is 2 in one dimension and rises to 3.2 in 30.
     init
         Start from one cluster (``"single"``), from 20 k-means clusters (``"kmeans"``), or from
         the labels in this column of obs. Warm-up begins with a search from there.
@@ -172,6 +176,8 @@ def wdmp(
     check_key(target, key_added)
     check_choice("cluster", cluster, ("obs", "genes"))
     alpha, n_warmup = check_positive("alpha", alpha), check_count("n_warmup", n_warmup, 0)
+    if min_separation is not None:
+        min_separation = check_positive("min_separation", min_separation)
     priors = WdmpPriors() if priors is None else priors
     if not isinstance(priors, WdmpPriors):
         raise TypeError(f"priors must be a scsc.WdmpPriors, not {type(priors).__name__}.")
@@ -181,37 +187,41 @@ def wdmp(
     groups = read_groups(adata, mod, group_key)
     dependence, stored_psi = read_psi(adata, mod, groups, psi, psi_key)
     check_alpha(alpha, dependence)
-    values = _read_values(adata, mod, cluster, use_rep, n_pcs, features, layer)
+    n_pcs = None if n_pcs is None else check_count("n_pcs", n_pcs)
+    values = read_values(adata, mod, cluster, use_rep, n_pcs, features, layer)
     covariates = [] if covariates is None else as_names("covariates", covariates)
     regressors = read_regressors(adata, mod, covariates)
-    labels = None if init in ("single", "kmeans") else _read_start(adata, mod, init, cluster)
+    is_named = isinstance(init, str) and init in ("single", "kmeans")
+    labels = None if is_named else _read_start(adata, mod, init, cluster)
     if n_draws is None:
         n_draws = 1000 if cluster == "genes" or len(values.names) == 1 else 300
     n_draws = check_count("n_draws", n_draws)
     if dependence.shrinkage:
         warnings.warn(
-            f"psi is singular or nearly so. Its correlations are shrunk by {dependence.shrinkage:.2%}"
-            f", which makes its least eigenvalue {LEAST_EIGENVALUE}.",
+            "psi is singular or nearly so. Its correlations are shrunk by "
+            f"{dependence.shrinkage:.2%}, which makes its least eigenvalue {LEAST_EIGENVALUE}.",
             stacklevel=2,
         )
 
+    from scsc._wdmp.joining import default_separation
     from scsc._wdmp.measurements import of_genes, of_observations
     from scsc._wdmp.model import build_model
-    from scsc._wdmp.sampler import Problem, sample
+    from scsc._wdmp.sampler import Plan, Problem, sample
 
-    arrange = of_genes if cluster == "genes" else of_observations
-    data = arrange(values.matrix, groups.codes, regressors.matrix)
+    if cluster == "genes":
+        data = of_genes(values.matrix, groups.codes, regressors.matrix)
+    else:
+        data = of_observations(values.matrix, groups.codes, regressors.matrix, features is None)
     problem = Problem(
         data=data.pooled(dependence.pool),
         model=build_model(data, priors, alpha, dependence.block),
         dependence=dependence,
         priors=priors,
         start=_start(data, init) if labels is None else labels,
-        n_warmup=n_warmup,
-        n_draws=n_draws,
-        saved=frozenset(evenly_spaced(n_draws, max(_SAVED_DRAWS // n_chains, 1)).tolist()),
     )
-    chains = runner.run(partial(sample, problem), generator, n_warmup + n_draws, "wdmp")
+    saved = frozenset(evenly_spaced(n_draws, max(_SAVED_DRAWS // n_chains, 1)).tolist())
+    plan = Plan(n_warmup, n_draws, saved, min_separation or default_separation(len(data.scale)))
+    chains = runner.run(partial(sample, problem, plan), generator, n_warmup + n_draws, "wdmp")
 
     inputs = Inputs(groups.names, dependence.pool, values, regressors, data)
     summary = summarise(chains)
@@ -234,6 +244,7 @@ def wdmp(
         "layer": layer,
         "alpha": alpha,
         "priors": _given(asdict(priors)),
+        "min_separation": plan.separation,
         "init": init,
         "n_chains": n_chains,
         "n_warmup": n_warmup,
@@ -246,35 +257,10 @@ def wdmp(
     return adata if copy else None
 
 
-def _read_values(
-    data: Data,
-    mod: str | None,
-    cluster: str,
-    use_rep: str | None,
-    n_pcs: int | None,
-    features: Any,
-    layer: str | None,
-) -> Values:
-    adata = modality(data, mod)
-    if features is None and cluster == "obs":
-        n_pcs = None if n_pcs is None else check_count("n_pcs", n_pcs)
-        return read_embedding(adata, use_rep, n_pcs, layer)
-    names = [] if features is None else as_names("features", features)
-    if not names:
-        raise ValueError(f"features must name what to cluster, as cluster={cluster!r} needs it.")
-    if use_rep is not None or n_pcs is not None:
-        raise ValueError(
-            "Pass features, or use_rep and n_pcs, not both: each says what to cluster."
-        )
-    if cluster == "genes":
-        return read_genes(adata, names, layer)
-    return read_features(data, mod, names, layer)
-
-
 def _read_start(data: Data, mod: str | None, init: str, cluster: str) -> NDArray:
     if cluster == "genes" or not isinstance(init, str):
         raise ValueError(
-            f"init must be 'single', 'kmeans' or, with cluster='obs', a column of obs, not {init!r}."
+            f"init must be 'single', 'kmeans' or (with cluster='obs') an obs column, not {init!r}."
         )
     codes, names = read_groups(data, mod, init)
     if len(names) > MAX_COMPONENTS // 2:

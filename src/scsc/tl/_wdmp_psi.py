@@ -77,6 +77,6 @@ def _read_matrix(psi: Any, names: NDArray) -> NDArray:
     if matrix.shape != (len(names), len(names)):
         raise ValueError(
             f"psi has the wrong size: its shape is {matrix.shape}, but there are {len(names)} "
-            f"groups. Pass a {len(names)} x {len(names)} matrix, best as a DataFrame with their names."
+            "groups. Pass a row and a column for each, best as a DataFrame with their names."
         )
     return matrix
