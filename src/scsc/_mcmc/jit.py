@@ -27,8 +27,11 @@ def lean_kernel(function: Callable[..., Any]) -> Any:
 
 
 def routine(function: Callable[..., Any]) -> Any:
-    """Compile a helper of lean kernels that is too large to inline."""
-    return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+    """``inline`` for the helpers of lean kernels.
+
+    Left as a call, a helper may round differently once it has been loaded from the cache.
+    """
+    return numba.njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:

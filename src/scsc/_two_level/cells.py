@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
+from scipy.special import gammaln
 
 from scsc._mcmc.jit import kernel
 
@@ -25,7 +26,9 @@ class Cells(NamedTuple):
     """Bounds of short runs of cells that share a unit."""
     distinct_start: NDArray
     distinct: NDArray
-    """Each gene's different counts in rising order, as rows of (count, frequency)."""
+    """Each gene's different counts, rising: rows of (count, frequency, log2(count + 1))."""
+    log_factorials: NDArray
+    """By gene: the sum over its counts."""
 
     @property
     def n_cells(self) -> int:
@@ -58,6 +61,8 @@ def arrange_cells(matrix: csc_array, log_size: NDArray, unit: NDArray) -> tuple[
     unit_start = np.searchsorted(unit[order], np.arange(unit.max() + 2))
     blocks = [np.arange(*unit_start[u : u + 2], _BLOCK_CELLS) for u in range(unit.max() + 1)]
     distinct = [_distinct(counts) for counts in np.split(matrix.data, gene_start[1:-1])]
+    values, frequency = np.concatenate(distinct, dtype=float).T
+    gene = np.repeat(np.arange(len(distinct)), [*map(len, distinct)])
     cells = Cells(
         gene_start=gene_start,
         cell=cell,
@@ -66,7 +71,10 @@ def arrange_cells(matrix: csc_array, log_size: NDArray, unit: NDArray) -> tuple[
         unit=unit[order],
         block_start=np.concatenate([*blocks, [len(unit)]]),
         distinct_start=np.cumsum([0, *map(len, distinct)]),
-        distinct=np.concatenate(distinct, dtype=float),
+        distinct=np.column_stack([values, frequency, np.log2(values + 1)]),
+        log_factorials=np.bincount(gene, frequency * gammaln(values + 1), len(distinct)).astype(
+            float
+        ),
     )
     return cells, order
 

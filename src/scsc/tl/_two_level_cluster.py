@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from scsc._adata.counts import read_counts
 from scsc._adata.genes import AUTO
 from scsc._adata.memory import refuse_if_too_large
-from scsc._adata.modality import Data, modality
+from scsc._adata.modality import Data, copy_of, modality
 from scsc._adata.store import check_key, write_result
 from scsc._two_level.priors import TwoLevelPriors
 from scsc._warnings import ConvergenceWarning
@@ -207,7 +207,7 @@ def two_level_cluster(
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     for message in cautions:
         warnings.warn(message, stacklevel=2)
-    adata = adata.copy() if copy else adata
+    adata = copy_of(adata) if copy else adata
     write_result(modality(adata, mod), key_added, result)
     return adata if copy else None
 

@@ -128,9 +128,7 @@ def sum_groups(
 @routine
 def count_terms(cells: Cells, gene: int, noise: tuple[float, float, float]) -> float:
     """The part of the gene's log likelihood, over all cells, that no mean enters."""
-    total, log_variance = 0.0, math.log(noise[0])
-    for row in range(cells.distinct_start[gene], cells.distinct_start[gene + 1]):
-        count, frequency = cells.distinct[row, 0], cells.distinct[row, 1]
-        log_kept = log_normal_cdf(-noise[1] - noise[2] * math.log2(count + 1))
-        total += frequency * (log_kept - count * log_variance - math.lgamma(count + 1))
+    total, log_variance = -cells.log_factorials[gene], math.log(noise[0])
+    for row in cells.distinct[cells.distinct_start[gene] : cells.distinct_start[gene + 1]]:
+        total += row[1] * (log_normal_cdf(-noise[1] - noise[2] * row[2]) - row[0] * log_variance)
     return total

@@ -55,7 +55,7 @@ def look_up_zero(pieces: NDArray, eta: float) -> tuple[float, float, float]:
 
 @inline
 def log_normal_cdf(z: float) -> float:
-    if z > 7:
+    if z > 6:
         return 0.0
     if z > -30:
         return math.log(0.5 * math.erfc(-z / math.sqrt(2)))

@@ -69,7 +69,7 @@ def first_state(cells: Cells, labels: NDArray, n_slots: int, model: Model) -> St
     """Every state at each gene's mean, and an offset for every unit."""
     priors, n_genes, n_units = model.priors, cells.n_genes, len(model.batch_design)
     gene = np.repeat(np.arange(n_genes), np.diff(cells.distinct_start))
-    totals = np.bincount(gene, cells.distinct.prod(axis=1), n_genes)
+    totals = np.bincount(gene, cells.distinct[:, 0] * cells.distinct[:, 1], n_genes)
     mean = np.log((totals + 0.5) / np.exp(cells.log_size).sum())
     level = np.array([priors.dropout_intercept_centre, priors.dropout_slope_centre], float)
     return State(
