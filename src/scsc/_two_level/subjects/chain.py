@@ -13,6 +13,7 @@ from scsc._two_level.subjects.split_merge import split_or_merge
 from scsc._two_level.subjects.state import Axes, Prior, State, evidence, new_state
 
 _MIN_SWEEPS = 2000
+_MIN_WARMUP_SWEEPS = 300
 _N_STARTS = 8
 _SWEEPS_PER_START = 30
 
@@ -44,7 +45,7 @@ def sample_chain(chain: Chain, *, axes: Axes, prior: Prior, n_warmup: int, n_dra
     starts = [_random_start(axes, prior, rng) for _ in range(_N_STARTS)]
     state = max(starts, key=lambda start: _settle(axes, prior, start, rng))
     for _ in range(n_warmup):
-        sweep(axes, prior, state, 1, rng)
+        sweep(axes, prior, state, -(-_MIN_WARMUP_SWEEPS // n_warmup), rng)
         chain.tick()
     draws = Draws(np.empty((n_draws, len(state.labels)), np.int64), np.empty(n_draws))
     for draw in range(n_draws):

@@ -24,6 +24,7 @@ class Deviations(NamedTuple):
     values: NDArray  # subjects x genes
     precision: NDArray  # subjects x genes
     subject_variance: NDArray  # per gene: the variance beyond that of counting
+    shared: bool  # whether these are over all types
 
 
 def deviations(sums: SubjectSums, blocks: list[NDArray]) -> Iterator[Deviations]:
@@ -44,12 +45,12 @@ def deviations(sums: SubjectSums, blocks: list[NDArray]) -> Iterator[Deviations]
         all_observed[subjects] += observed
         all_expected[subjects] += expected
         if len(types) > 1:
-            yield from _standardise(subjects, observed, expected, blocks)
-    yield from _standardise(np.arange(shape[0]), all_observed, all_expected, blocks)
+            yield from _standardise(subjects, observed, expected, blocks, shared=False)
+    yield from _standardise(np.arange(shape[0]), all_observed, all_expected, blocks, shared=True)
 
 
 def _standardise(
-    subjects: NDArray, observed: NDArray, expected: NDArray, blocks: list[NDArray]
+    subjects: NDArray, observed: NDArray, expected: NDArray, blocks: list[NDArray], *, shared: bool
 ) -> Iterator[Deviations]:
     """Centre by block and by subject, and learn the noise of each gene and each subject."""
     blocks = [np.unique(codes[subjects], return_inverse=True)[1] for codes in blocks]
@@ -77,7 +78,7 @@ def _standardise(
         # Noisy subjects lose weight. Quiet ones gain none: they may just lie near the centre.
         noise_level = np.maximum(noise_level / np.median(noise_level), 1)
         precision /= noise_level
-    yield Deviations(subjects, np.flatnonzero(genes), values, precision, subject_variance)
+    yield Deviations(subjects, np.flatnonzero(genes), values, precision, subject_variance, shared)
 
 
 def _mean(values: NDArray, weights: NDArray, axis: int) -> NDArray:

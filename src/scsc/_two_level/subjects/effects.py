@@ -31,7 +31,7 @@ def subgroup_effects(
 ) -> tuple[NDArray, NDArray]:
     """Posterior means (genes x subgroups) and draws (draws x traced genes x subgroups).
 
-    In each draw, a subgroup of ``point`` has the effect of the drawn subgroup that holds most of it.
+    In each draw, a subgroup of ``point`` takes the effect of the subgroup that holds most of it.
     """
     mean = np.zeros((point.max() + 1, sums.counts.shape[1]))
     effect_draws = np.zeros((len(draws), len(traced), len(mean)))
@@ -67,7 +67,7 @@ def _working_values(sums: SubjectSums, point: NDArray) -> tuple[NDArray, NDArray
         )
         fitted = level[point] * expected
         excess = (observed - fitted) ** 2 * len(point) / max(dof, 1) - fitted
-        own = np.vecdot(weights**2, excess, axis=0) / ((weights * fitted) ** 2).sum(axis=0)
+        own = (weights**2 * excess).sum(axis=0) / ((weights * fitted) ** 2).sum(axis=0)
         own = np.clip(own, 1e-3, 10)
         typical = np.average(own, weights=np.minimum(fitted.mean(axis=0), 10))
         dispersion = (dof * own + _PRIOR_DOF * typical) / (dof + _PRIOR_DOF)

@@ -63,7 +63,7 @@ def fit_subgroups(
         together = np.zeros((n_draws, sums.n_subjects), np.int64)
         chains = [Draws(together, np.zeros(n_draws))] * runner.n_chains
     components, n_axes = (np.stack(field) for field in zip(*chains, strict=True))
-    draws, gaps = join_components(np.vstack(components), design, views, priors.subgroup_gap)
+    draws = join_components(np.concatenate(components), design, views, priors.subgroup_gap)
     labels = draws.reshape(components.shape)
     point = by_falling_size(draws[binder_draw(draws)])
     effects, effect_draws = subgroup_effects(sums, draws, point, np.asarray(traced_genes, int), rng)
@@ -75,7 +75,6 @@ def fit_subgroups(
         {
             "n_subject_components": components.max(axis=2) + 1,
             "n_subgroup_axes": n_axes,
-            "subgroup_gap": gaps.reshape(n_axes.shape),
         },
         batch_warnings(design) + depth_warnings(sums, design, point),
     )

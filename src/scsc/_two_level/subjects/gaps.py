@@ -17,15 +17,14 @@ _NOISE_WEIGHT = 1 / 20
 
 def join_components(
     draws: NDArray, design: NDArray, views: list[Scores], min_gap: float
-) -> tuple[NDArray, NDArray]:
+) -> NDArray:
     """Turn draws of components into draws of subgroups.
 
     The two closest groups are joined until all are ``min_gap`` apart in expression or composition.
     A lone subject cannot be told from an outlier, and at the end joins the nearest subgroup.
-    Also returns each draw's narrowest gap, or for one subgroup the last gap closed.
     """
     labels, which = np.unique(draws, axis=0, return_inverse=True)
-    narrowest, done = np.zeros(len(labels)), np.zeros(len(labels), bool)
+    done = np.zeros(len(labels), bool)
     for n_groups in range(labels.max() + 1, 1, -1):
         rows = np.flatnonzero(~done & (labels.max(axis=1) == n_groups - 1))
         if not len(rows):
@@ -39,15 +38,13 @@ def join_components(
         gaps = np.where(lone, np.inf, gaps)
         pairs = np.where(lone.mT | np.tri(n_groups, dtype=bool), np.inf, gaps)
         pairs = pairs.reshape(len(rows), -1)
-        least = pairs.min(axis=1)
-        narrowest[rows] = np.where(np.isfinite(least), least, narrowest[rows])
-        done[rows] = least >= min_gap
+        done[rows] = pairs.min(axis=1) >= min_gap
         kept, joined = np.divmod(pairs.argmin(axis=1, keepdims=True), n_groups)
         fewer = np.where(current == joined, kept, current - (current > joined))
         nearest = np.take_along_axis(gaps.argmin(axis=2), current, axis=1)
         final = np.take_along_axis(np.maximum(np.cumsum(~lone[:, 0], axis=1) - 1, 0), nearest, 1)
         labels[rows] = np.where(done[rows, None], final, fewer)
-    return labels[which], narrowest[which]
+    return labels[which]
 
 
 def _indicators(labels: NDArray, n_groups: int) -> sparse.csr_array:

@@ -12,10 +12,10 @@ _EXPRESSION_AXES = 10
 _COMPOSITION_AXES = 2
 _ABOVE_NOISE = 1.4  # An axis's variance over that of a typical axis of noise.
 _MAX_EXCESS = 50
+_SHARED_WEIGHT = 2  # Of the deviations that all types share, against those of one type.
 _FEW_GENES = 5
 _FEW_GENES_SHARE = 0.6
 _LEAST_COMPOSITION_NOISE = 0.03  # In root proportions; keeps rare types from defining subgroups.
-WP = 1
 
 
 class Scores(NamedTuple):
@@ -48,8 +48,6 @@ def _expression(sums: SubjectSums, blocks: list[NDArray], dof: int) -> Scores:
     """Principal axes of the deviations; each subject is scored on what it has measured."""
     n, n_genes = sums.n_subjects, sums.counts.shape[1]
     parts = [_weigh(part) for part in deviations(sums, blocks)]
-    if parts:
-        parts[-1].values[:] *= WP**0.5
     loadings, noise = _principal_axes(parts, n, dof)
     narrow = _narrow_genes(parts, loadings, n_genes)
     if narrow.any():
@@ -79,6 +77,7 @@ def _weigh(part: Deviations) -> _Features:
     counting = (1 - reliability) / precision
     usual = np.median(part.subject_variance[counting <= np.median(counting)])
     weight = reliability**2 * np.clip(1 / (precision * (counting + usual)), 1, _MAX_EXCESS)
+    weight *= _SHARED_WEIGHT if part.shared else 1
     values = part.values * np.sqrt(part.precision * weight)
     gain = np.sqrt(part.precision / precision)
     return _Features(part.subjects, part.genes, values, gain, weight * (1 - reliability))
@@ -100,7 +99,7 @@ def _narrow_genes(parts: list[_Features], loadings: list[NDArray], n_genes: int)
     """Mask of the genes that carry an axis nearly alone, as sex or a common allele does."""
     narrow = np.zeros(n_genes, bool)
     if parts and n_genes >= 20 * _FEW_GENES:
-        # Principal axes mix causes, so look along the heaviest genes' own loadings.
+        # Principal axes mix causes, so look along the heaviest genes' own shared loadings.
         lengths = np.linalg.norm(loadings[-1], axis=1) + 1e-9
         heaviest = np.argsort(-lengths)[:_FEW_GENES]
         directions = loadings[-1][heaviest].T / lengths[heaviest]

@@ -17,18 +17,23 @@ from scsc._two_level.subjects.state import (
     regression,
 )
 
-_LAUNCH_ROUNDS = 4
+_LAUNCH_ROUNDS = 6
 _LAUNCH_SPREAD = 16.0
 
 
 @kernel
 def _launch(
-    axes: Axes, prior: Prior, state: State, merged: NDArray, anchors: tuple[int, int], lead: int
+    axes: Axes,
+    prior: Prior,
+    state: State,
+    merged: NDArray,
+    anchors: tuple[int, int],
+    rng: Generator,
 ) -> NDArray:
     """Each subject's log odds of following the second anchor, from the merged partition alone.
 
-    A few rounds of two-means on the ``lead`` axis turn it, through its regressors, towards a gap.
-    The last round consults all axes.
+    A cut between the anchors on one axis is turned towards a gap by a few rounds of two-means on
+    some of the leading axes.
     """
     first, second = anchors
     n, home = len(merged), merged[first]
@@ -38,12 +43,12 @@ def _launch(
     zeros = np.zeros(axes.columns.shape[2] + new + 1)
     for subject in range(n):
         labels[subject] = merged[subject]
-    for step in range(_LAUNCH_ROUNDS + 1):
+    lead = int(rng.random() * len(prior.odds))
+    depth = lead + 1 + int(rng.random() * (len(prior.odds) - lead))
+    for step in range(_LAUNCH_ROUNDS):
         for subject in range(n):
             log_odds[subject] = 0
-        for index in range(len(prior.odds)):
-            if index != lead and step < _LAUNCH_ROUNDS:
-                continue
+        for index in range(0 if step else lead, depth if step else lead + 1):
             axis = regression(axes, prior, state, index)
             scale = fit_axis(axis, labels, _LAUNCH_SPREAD, axis.dof, zeros, means, adjusted)
             stay, leave = means[home], means[new]
@@ -52,13 +57,16 @@ def _launch(
             for subject in range(n):
                 pull = (adjusted[subject] - (stay + leave) / 2) * (leave - stay)
                 log_odds[subject] += axis.weights[subject] * pull / scale**2
-        n_members = n_leaving = 0
+        settled, n_members, n_leaving = True, 0, 0
         for subject in range(n):
             if merged[subject] == home:
                 leaves = subject == second or (subject != first and log_odds[subject] > 0)
+                settled &= leaves == (labels[subject] == new)
                 labels[subject] = new if leaves else home
                 n_members += 1
                 n_leaving += leaves
+        if settled:
+            break
     popularity = np.log(n_leaving / (n_members - n_leaving))
     for subject in range(n):
         log_odds[subject] += popularity
@@ -87,8 +95,7 @@ def split_or_merge(
         proposed = evidence(axes, prior, state, proposal)
         if log_uniform > proposed[0] - current[0]:  # The reverse proposal can only lower the ratio.
             return current
-    lead = int(rng.random() * len(prior.odds))
-    log_odds = _launch(axes, prior, state, proposal, (first, second), lead)
+    log_odds = _launch(axes, prior, state, proposal, (first, second), rng)
     home, log_split = proposal[first], 0.0
     for subject in range(n):
         if proposal[subject] == home and subject != first and subject != second:
