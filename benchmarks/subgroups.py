@@ -24,7 +24,7 @@ def _from_cells(adata, truth=None, *, batch=(), library=True):
     counts, obs = sparse.csr_array(adata.X), adata.obs
     size = counts.sum(axis=1) if library else np.ones(len(obs))
     counts = counts[:, np.sort(np.argsort(-counts.sum(axis=0))[:2000])]
-    subject, batches = _codes(obs["subject"]), obs[list(batch)].apply(_codes).to_numpy(int)
+    subject, batches = _codes(obs["subject"]), obs.apply(_codes)[list(batch)].to_numpy(int)
     labels = np.zeros(subject.max() + 1, int)
     labels[subject] = _codes(obs[truth]) if truth else 0
     return sum_cells(counts, subject, _codes(obs["cell_type"]), batches, size / size.mean()), labels

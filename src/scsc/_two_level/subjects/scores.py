@@ -14,7 +14,7 @@ _ABOVE_NOISE = 1.4  # An axis's variance over that of a typical axis of noise.
 _MAX_EXCESS = 50
 _SHARED_WEIGHT = 2  # Of the deviations that all types share, against those of one type.
 _FEW_GENES = 5
-_FEW_GENES_SHARE = 0.6
+_FEW_GENES_SHARE = 0.75
 _LEAST_COMPOSITION_NOISE = 0.03  # In root proportions; keeps rare types from defining subgroups.
 
 
