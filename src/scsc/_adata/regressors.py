@@ -24,7 +24,8 @@ class Regressors(NamedTuple):
 
 def read_regressors(data: Data, mod: str | None, covariates: list[str]) -> Regressors:
     """Numeric columns as they are; others as indicators of all levels but the first to appear."""
-    matrix, names = np.empty((modality(data, mod).n_obs, 0)), []
+    matrix: NDArray = np.empty((modality(data, mod).n_obs, 0))
+    names: list[str] = []
     for index, covariate in enumerate(covariates):
         new = _encode(data, mod, covariate)
         if not new.names or np.ptp(new.matrix) == 0:

@@ -79,7 +79,7 @@ def predictive_atom(model: Model, moments: NDArray, atom: NDArray) -> None:
 def draw_atoms(model: Model, moments: NDArray, rng: Generator) -> NDArray:
     """Draw each component's atom from its posterior, by Bartlett's decomposition."""
     atoms = np.zeros(moments.shape)
-    n_dims = atoms.shape[1] - 1
+    n_dims = len(model.base_moments) - 1
     for component in range(len(atoms)):
         atom = atoms[component]
         _whitener(model, moments[component], atom)

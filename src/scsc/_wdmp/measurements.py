@@ -41,13 +41,12 @@ class Measurements:
         """What the mixture sees, once the covariates' effects are taken out."""
         values = self.residuals(coefficients)
         if self.unit is None:
-            replicates, scatter = np.ones(len(values)), np.zeros(len(values))
-        else:
-            replicates = np.bincount(self.unit).astype(float)
-            means = np.bincount(self.unit, values[:, 0]) / replicates
-            scatter = np.bincount(self.unit, np.square(values[:, 0] - means[self.unit]))
-            values = means[:, None]
-        return Units(_single(values), self.group, _single(replicates), _single(scatter))
+            ones = np.ones(len(values), np.float32)
+            return Units(_single(values), self.group, ones, np.zeros_like(ones))
+        replicates = np.bincount(self.unit)
+        means = np.bincount(self.unit, values[:, 0]) / replicates
+        scatter = np.bincount(self.unit, np.square(values[:, 0] - means[self.unit]))
+        return Units(_single(means[:, None]), self.group, _single(replicates), _single(scatter))
 
 
 def of_observations(

@@ -177,9 +177,9 @@ def _deal(
                 leave = (alpha + counts[1, group]) * in_block + pull[block] * in_second
                 leave *= math.exp(min(max(scores[1, i] - scores[0, i], -40.0), 40.0))
                 if is_split:
-                    side = np.intp(rng.random() * (stay + leave) < leave)
+                    side = int(rng.random() * (stay + leave) < leave)
                 else:
-                    side = np.intp(labels[unit] == labels[pair[1]])
+                    side = int(labels[unit] == labels[pair[1]])
                 probability *= (leave if side else stay) / (stay + leave)
                 if probability < 1e-200:
                     log_proposal, probability = log_proposal + math.log(probability), 1.0

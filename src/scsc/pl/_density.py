@@ -14,6 +14,7 @@ from scsc import get
 from scsc._adata.columns import not_found
 from scsc._adata.modality import Data, modality
 from scsc._adata.store import read_result
+from scsc.pl._colours import palette_of
 from scsc.pl._figure import axes_for, finish, literal
 
 if TYPE_CHECKING:
@@ -63,7 +64,9 @@ def density(
     curves = get.density(adata, grid, key=key, mod=mod)
     rows = _choose(curves.columns, groups)
     title, labels = _legend_labels(stored, rows)
-    levels = list(dict.fromkeys(labels))
+    by_group = title == stored["params"]["group_key"]
+    fitted = stored["groups"] if by_group else stored["psi"]["levels"]
+    palette = palette_of(adata, mod, title, fitted)
 
     axes = axes_for(ax, (7, 4))
     counts = stored["histogram"]["counts"][rows].sum(axis=0)
@@ -71,9 +74,8 @@ def density(
     crowding = min(1, math.sqrt(_MOST_COLOURS / len(rows)))
     handles = {}
     for row, label in zip(rows, labels, strict=True):
-        colour = _colour(levels.index(label), len(levels))
         style: dict[str, Any] = {
-            "color": colour,
+            "color": palette.get(label, "C0"),
             "linewidth": 1.4 * crowding**0.5,
             "alpha": crowding,
         }
@@ -117,9 +119,3 @@ def _legend_labels(stored: dict[str, Any], rows: NDArray) -> tuple[str, list[str
     if 0 < len(blocks) <= _MOST_COLOURS:
         return params["psi_key"], list(blocks[stored["psi"]["blocks"][rows]])
     return params["group_key"], [f"{len(rows):,} groups"] * len(rows)
-
-
-def _colour(index: int, n_colours: int) -> Any:
-    from matplotlib import colormaps
-
-    return colormaps["tab10" if n_colours <= 10 else "tab20"](index)

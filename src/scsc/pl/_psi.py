@@ -58,14 +58,11 @@ def psi(
 
     axes = axes_for(ax, (6.4, 5.4))
     shown = np.where(np.tri(n_groups, dtype=bool), matrix, implied)
-    scale = {"cmap": "RdBu_r", "vmin": -1} if shown.min() < 0 else {"cmap": "Reds", "vmin": 0}
-    image = axes.imshow(shown, vmax=1, interpolation="nearest", **scale)
+    colours, lowest = ("RdBu_r", -1) if shown.min() < 0 else ("Reds", 0)
+    image = axes.imshow(shown, colours, vmin=lowest, vmax=1, interpolation="nearest")
     axes.figure.colorbar(image, ax=axes, label="Correlation", shrink=0.7)
-    ticks, names, title = (
-        np.arange(n_groups),
-        stored["groups"][order],
-        stored["params"]["group_key"],
-    )
+    ticks: np.ndarray = np.arange(n_groups)
+    names, title = stored["groups"][order], stored["params"]["group_key"]
     room = axes.bbox.height * 72 / axes.figure.dpi / _POINTS_PER_LABEL
     if n_groups > room and "levels" in given:
         sizes = np.bincount(given["blocks"])
