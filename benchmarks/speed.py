@@ -87,7 +87,7 @@ def startup():
     imports = [min(_python(f"import {name}") for _ in range(3)) for name in ("anndata", "scsc")]
     rows = {
         "compiling, once after installing": first - second,
-        "first call of a later process, beyond its imports and a warm call": 2 * second
+        "first call of a later process, beyond a warm one": 2 * second
         - twice
         - _python("import common"),
         "import scsc, beyond import anndata": imports[1] - imports[0],

@@ -18,12 +18,12 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a serial function that releases the GIL, and cache it on disk."""
-    return _cached(numba.njit(nogil=True, **_OPTIONS)(function))
+    return _cached(_compile(nogil=True)(function))
 
 
 def lean_kernel(function: Callable[..., Any]) -> Any:
     """A kernel that allocates nothing, and so skips reference counts that threads fight over."""
-    return _cached(numba.njit(nogil=True, _nrt=False, **_OPTIONS)(function))
+    return _cached(_compile(nogil=True, _nrt=False)(function))
 
 
 def routine(function: Callable[..., Any]) -> Any:
@@ -31,12 +31,16 @@ def routine(function: Callable[..., Any]) -> Any:
 
     Left as a call, a helper may round differently once it has been loaded from the cache.
     """
-    return numba.njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _compile(_nrt=False, forceinline=True, no_cpython_wrapper=True)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a small helper into the kernels that call it."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _compile(forceinline=True, no_cpython_wrapper=True)(function)
+
+
+def _compile(**options: Any) -> Any:
+    return numba.njit(**_OPTIONS, **options)
 
 
 def _cached(compiled: Any) -> Any:

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
 _CACHE_LINE = 64
+# Callers leave out an intrinsic's first argument, which its annotations do not tell mypy.
+intrinsic: Any = extending.intrinsic
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type) -> NDArray:

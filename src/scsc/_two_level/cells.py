@@ -1,5 +1,6 @@
 """The counts, arranged once for the sampler."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from scsc._mcmc.jit import kernel
 
 SIZE_STEP = 0.25
 """Spacing of the log size factors between which the likelihood of zeros is interpolated."""
-_BLOCK_CELLS = 1024
+BLOCK_CELLS = 1024
 
 
 class Cells(NamedTuple):
@@ -19,7 +20,7 @@ class Cells(NamedTuple):
 
     gene_start: NDArray
     cell: NDArray
-    count: NDArray
+    counts: NDArray
     log_size: NDArray
     unit: NDArray
     block_start: NDArray
@@ -42,7 +43,7 @@ class Cells(NamedTuple):
     def matrix(self) -> csc_array:
         # scipy would widen the cell indices to the type of the gene starts.
         starts = self.gene_start.astype(np.int32 if len(self.cell) < 2**31 else np.int64)
-        entries = self.count, self.cell.view(np.int32), starts
+        entries = self.counts, self.cell.view(np.int32), starts
         return csc_array(entries, shape=(self.n_cells, self.n_genes))
 
     def subset(self, cells: NDArray | slice, genes: NDArray | slice) -> "Cells":
@@ -59,14 +60,14 @@ def arrange_cells(matrix: csc_array, log_size: NDArray, unit: NDArray) -> tuple[
     cell = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
     _sort_by_unit(gene_start, cell, matrix.data, unit, np.argsort(order))
     unit_start = np.searchsorted(unit[order], np.arange(unit.max() + 2))
-    blocks = [np.arange(*unit_start[u : u + 2], _BLOCK_CELLS) for u in range(unit.max() + 1)]
+    blocks = [np.arange(start, stop, BLOCK_CELLS) for start, stop in pairwise(unit_start)]
     distinct = [_distinct(counts) for counts in np.split(matrix.data, gene_start[1:-1])]
     values, frequency = np.concatenate(distinct, dtype=float).T
     gene = np.repeat(np.arange(len(distinct)), [*map(len, distinct)])
     cells = Cells(
         gene_start=gene_start,
         cell=cell,
-        count=matrix.data,
+        counts=matrix.data,
         log_size=log_size[order],
         unit=unit[order],
         block_start=np.concatenate([*blocks, [len(unit)]]),

@@ -63,5 +63,5 @@ def _project(
         row = load(loadings, gene * N_COMPONENTS, N_COMPONENTS)
         for entry in range(cells.gene_start[gene], cells.gene_start[gene + 1]):
             cell = cells.cell[entry]
-            score = np.log1p(np.float32(cells.count[entry] / depth[cell])) / spread[gene]
+            score = np.log1p(np.float32(cells.counts[entry] / depth[cell])) / spread[gene]
             add_to(embedding, cell * N_COMPONENTS, row * min(score, _MAX_SCORE))

@@ -9,7 +9,7 @@ from scsc._mcmc.chains import Chain
 from scsc._mcmc.vectors import aligned_zeros
 from scsc._two_level.cells import SIZE_STEP, Cells
 from scsc._two_level.genes import EffectPriors, Genes
-from scsc._two_level.likelihood.by_cell import room_for_block, score_cells
+from scsc._two_level.likelihood.by_cell import room_for_batch, score_cells
 from scsc._two_level.likelihood.by_gene import room_for_gene, table_scratch
 from scsc._two_level.likelihood.groups import Groups, group_cells
 from scsc._two_level.likelihood.state_tables import (
@@ -94,7 +94,7 @@ class Engine:
             fill_state_tables(span, cells, genes, self._zeros, tables, table_scratch())
 
         def score(*span: int) -> None:
-            room = room_for_block(cells)
+            room = room_for_batch(cells)
             score_cells(span, cells, genes, column_of_unit, tables, room, scores, best)
 
         self.chain.for_blocks(fill, cells.n_genes, tables.rows.size)

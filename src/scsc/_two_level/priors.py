@@ -80,7 +80,7 @@ class TwoLevelPriors:
             if value is None and "None" in str(field.type):
                 continue
             signed = field.name.endswith("_centre")
-            if not (isinstance(value, Real) and isfinite(value) and (signed or value > 0)):
+            if not (isinstance(value, Real) and isfinite(value) and (signed or float(value) > 0)):
                 kind = "a finite" if signed else "a positive"
                 raise ValueError(f"{field.name} must be {kind} number, not {value!r}.")
         if self.marker_share is not None and self.marker_share >= 1:

@@ -1,6 +1,7 @@
 """Reasons to doubt a two-level fit, each with what to do."""
 
 import numpy as np
+import pandas as pd
 
 from scsc._adata.store import Result
 
@@ -18,11 +19,17 @@ def convergence_problems(result: Result) -> list[str]:
         if (agreement := table.loc[partition, "agreement"]) < _LEAST_AGREEMENT:
             name = partition.replace("_", " ")
             problems.append(f"The chains disagree on the {name}s (ARI {agreement:.2f}). {cure}.")
-    for symbol, name in (("mu[", "cell-type"), ("beta[", "subgroup")):
-        rhat = table.loc[table.index.str.startswith(symbol), "rhat"].dropna()
-        if len(rhat) and rhat.median() > _LARGEST_RHAT:
+    rhat, n_genes = table["rhat"], len(result.uns["state_trace"]["genes"])
+    # Types count by their cells: a handful of odd cells need not be a type in every chain.
+    type_sizes = np.tile(np.bincount(pd.Categorical(result.obs["cell_type"]).codes), n_genes)
+    for symbol, name, weights in (("mu[", "cell-type", type_sizes), ("beta[", "subgroup", None)):
+        values = np.nan_to_num(rhat[rhat.index.str.startswith(symbol)].to_numpy(), nan=1)
+        median = (
+            np.quantile(values, 0.5, weights=weights, method="inverted_cdf") if len(values) else 1
+        )
+        if median > _LARGEST_RHAT:
             problems.append(
-                f"The chains disagree on the {name} effects (median R-hat {rhat.median():.2f}). "
+                f"The chains disagree on the {name} effects (median R-hat {median:.2f}). "
                 "Raise n_warmup and n_draws."
             )
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, lean_kernel, routine
 from scsc._mcmc.vectors import add_to, aligned_zeros, lane, load, store
-from scsc._two_level.cells import SIZE_STEP, Cells
+from scsc._two_level.cells import BLOCK_CELLS, SIZE_STEP, Cells
 from scsc._two_level.genes import Genes
 from scsc._two_level.likelihood.count_table import (
     FIRST_KNOT,
@@ -22,10 +22,12 @@ from scsc._two_level.likelihood.count_table import (
 from scsc._two_level.likelihood.state_tables import DROPPED_BITS, LANES, StateTables
 
 _GENES_IN_SINGLE_PRECISION = 64
+# A batch of blocks shares each gene's table while that is in the cache.
+_BATCH_CELLS, _BATCH_BLOCKS = 2 * BLOCK_CELLS, 32
 
 
-class Block(NamedTuple):
-    """A thread's room for a block of cells."""
+class Batch(NamedTuple):
+    """A thread's room for a batch of blocks of cells."""
 
     cursor: NDArray
     """By gene: its next nonzero."""
@@ -34,24 +36,28 @@ class Block(NamedTuple):
     scores: NDArray
     cell_node: NDArray
     cell_weights: NDArray
+    block_nodes: NDArray
+    """Blocks x (first node, number of nodes)."""
     node_zeros: NDArray
-    """Nodes x states: minus the current gene's log probability of a zero."""
+    """Nodes x states: minus the current gene's log probability of a zero, in the current block."""
     node_totals: NDArray
+    """Blocks x nodes x states: the same, summed over genes."""
     position: NDArray
     """By nonzero of the current gene: its place in the table; ``weights`` are those of its rows."""
     weights: NDArray
 
 
-def room_for_block(cells: Cells) -> Block:
-    n_cells, n_nodes = np.diff(cells.block_start).max(), int(np.ptp(cells.log_size) / SIZE_STEP) + 5
-    return Block(
+def room_for_batch(cells: Cells) -> Batch:
+    n_cells, n_nodes = min(cells.n_cells, _BATCH_CELLS), int(np.ptp(cells.log_size) / SIZE_STEP) + 5
+    return Batch(
         cursor=np.empty(cells.n_genes, np.int64),
         recent=aligned_zeros((n_cells, LANES), np.float32),
         scores=aligned_zeros((n_cells, LANES), np.float64),
         cell_node=np.empty(n_cells, np.int64),
         cell_weights=np.empty(4 * n_cells, np.float32),
+        block_nodes=np.empty((_BATCH_BLOCKS, 2), np.int64),
         node_zeros=aligned_zeros((n_nodes, LANES), np.float32),
-        node_totals=aligned_zeros((n_nodes, LANES), np.float64),
+        node_totals=aligned_zeros((_BATCH_BLOCKS, n_nodes, LANES), np.float64),
         position=np.empty(n_cells),
         weights=np.empty((5, n_cells), np.float32),
     )
@@ -64,51 +70,61 @@ def score_cells(
     genes: Genes,
     column_of_unit: NDArray,
     tables: StateTables,
-    room: Block,
+    room: Batch,
     scores: NDArray,
     best: NDArray,
 ) -> None:
     """For a span of blocks: each cell's ``best`` score, and its ``scores`` less that."""
-    n_genes = len(room.cursor)
+    n_genes, first = len(room.cursor), span[0]
     for gene in range(n_genes):
         low, high = cells.gene_start[gene], cells.gene_start[gene + 1]
         while low < high:
             middle = (low + high) // 2
-            before = cells.cell[middle] < cells.block_start[span[0]]
+            before = cells.cell[middle] < cells.block_start[first]
             low, high = (middle + 1, high) if before else (low, middle)
         room.cursor[gene] = low
-    for block in range(span[0], span[1]):
-        start, stop = cells.block_start[block], cells.block_start[block + 1]
-        nodes = _open_block(room, cells.log_size[start:stop])
-        column = column_of_unit[cells.unit[start]]
+    while first < span[1]:
+        bounds = cells.block_start[first : min(first + _BATCH_BLOCKS, span[1]) + 1]
+        while bounds[-1] - bounds[0] > _BATCH_CELLS:
+            bounds = bounds[:-1]
+        start, n_blocks = bounds[0], len(bounds) - 1
+        for block in range(n_blocks):
+            _open_block(
+                room,
+                block,
+                cells.log_size[bounds[block] : bounds[block + 1]],
+                bounds[block] - start,
+            )
         for gene in range(n_genes):
-            if genes.is_marker[gene]:
-                shift = genes.offsets[gene, column] - tables.lowest[gene]
-                _add_zeros(room, tables, gene, shift, nodes)
-                _add_counts(room, tables, cells, gene, shift, genes.variance[gene], start, stop)
+            for block in range(n_blocks if genes.is_marker[gene] else 0):
+                shift = (
+                    genes.offsets[gene, column_of_unit[cells.unit[bounds[block]]]]
+                    - tables.lowest[gene]
+                )
+                _add_zeros(room, tables, gene, shift, block)
+                _add_counts(
+                    room, tables, cells, gene, shift, genes.variance[gene], start, bounds[block + 1]
+                )
             if (n_genes - 1 - gene) % _GENES_IN_SINGLE_PRECISION == 0:
-                for at in range(0, (stop - start) * LANES, LANES):
+                for at in range(0, (bounds[-1] - start) * LANES, LANES):
                     add_to(room.scores, at, load(room.recent, at, LANES))
                     store(room.recent, at, load(room.recent, at, LANES) * 0.0)
-        for cell in range(stop - start):
-            zeros = _mix_rows(room.node_totals, room.cell_node[cell], _weights_of(room, cell))
-            add_to(room.scores, cell * LANES, zeros * -1.0)
-            highest = -np.inf
-            for state in range(scores.shape[1]):
-                highest = max(highest, room.scores[cell, state])
-            for state in range(scores.shape[1]):
-                scores[start + cell, state] = room.scores[cell, state] - highest
-            best[start + cell] = highest
+        for block in range(n_blocks):
+            for cell in range(bounds[block], bounds[block + 1]):
+                best[cell] = _close_cell(room, block, cell - start, scores[cell])
+        first += n_blocks
 
 
 @routine
-def _open_block(room: Block, log_size: NDArray) -> tuple[int, int]:
-    """Clear the sums and place the cells among the nodes; returns the first and their number."""
+def _open_block(room: Batch, block: int, log_size: NDArray, first_cell: int) -> None:
+    """Clear the sums and place the cells among the nodes."""
     low, high = np.inf, -np.inf
     for size in log_size:
         low, high = min(low, size), max(high, size)
     first = math.floor(low / SIZE_STEP) - 1
-    for cell, size in enumerate(log_size):
+    room.block_nodes[block, 0] = first
+    room.block_nodes[block, 1] = math.floor(high / SIZE_STEP) + 3 - first
+    for cell, size in enumerate(log_size, first_cell):
         node = math.floor(size / SIZE_STEP)
         weights = lagrange_weights(size / SIZE_STEP - node)
         room.cell_node[cell] = node - 1 - first
@@ -116,14 +132,25 @@ def _open_block(room: Block, log_size: NDArray) -> tuple[int, int]:
             room.cell_weights[4 * cell + index] = lane(weights, index)
         for state in range(LANES):
             room.scores[cell, state] = 0.0
-    for node in range(len(room.node_totals)):
+    for node in range(room.block_nodes[block, 1]):
         for state in range(LANES):
-            room.node_totals[node, state] = 0.0
-    return first, math.floor(high / SIZE_STEP) + 3 - first
+            room.node_totals[block, node, state] = 0.0
+
+
+@routine
+def _close_cell(room: Batch, block: int, cell: int, scores: NDArray) -> float:
+    zeros = _mix_rows(room.node_totals[block], room.cell_node[cell], _weights_of(room, cell))
+    add_to(room.scores, cell * LANES, zeros * -1.0)
+    best = -np.inf
+    for state in range(len(scores)):
+        best = max(best, room.scores[cell, state])
+    for state in range(len(scores)):
+        scores[state] = room.scores[cell, state] - best
+    return best
 
 
 @inline
-def _weights_of(room: Block, cell: int) -> tuple[float, float, float, float]:
+def _weights_of(room: Batch, cell: int) -> tuple[float, float, float, float]:
     weights, at = room.cell_weights, 4 * cell
     return (
         weights[np.uint64(at)],
@@ -153,22 +180,20 @@ def _mix_rows(rows: NDArray, row: int, weights: tuple) -> NDArray:
 
 
 @inline
-def _add_zeros(
-    room: Block, tables: StateTables, gene: int, shift: float, nodes: tuple[int, int]
-) -> None:
-    distance = shift + nodes[0] * SIZE_STEP
+def _add_zeros(room: Batch, tables: StateTables, gene: int, shift: float, block: int) -> None:
+    distance, totals = shift + room.block_nodes[block, 0] * SIZE_STEP, room.node_totals[block]
     knot = int(distance / SIZE_STEP)
     weights = _hermite_weights(distance - knot * SIZE_STEP, SIZE_STEP)
     first_row = tables.zero_start[gene] + 1 + 2 * knot
-    for node in range(nodes[1]):
+    for node in range(room.block_nodes[block, 1]):
         not_zero = _mix_rows(tables.rows, first_row + 2 * node, weights) * -1.0
         store(room.node_zeros, node * LANES, not_zero)
-        add_to(room.node_totals, node * LANES, not_zero)
+        add_to(totals, node * LANES, not_zero)
 
 
 @inline
 def _add_counts(
-    room: Block,
+    room: Batch,
     tables: StateTables,
     cells: Cells,
     gene: int,
@@ -181,7 +206,7 @@ def _add_counts(
     first, end = np.uint64(room.cursor[gene]), np.uint64(cells.gene_start[gene + 1])
     n_entries, origin = np.uint64(0), FIRST_KNOT + shift
     while first + n_entries < end and cells.cell[first + n_entries] < stop:
-        cell, count = cells.cell[first + n_entries], cells.count[first + n_entries]
+        cell, count = cells.cell[first + n_entries], cells.counts[first + n_entries]
         room.position[n_entries] = origin + cells.log_size[cell] + variance * count
         n_entries += np.uint64(1)
     room.cursor[gene] = first + n_entries
@@ -201,7 +226,7 @@ def _add_counts(
             room.position[entry] - left, width
         )
     for entry in range(n_entries):
-        w4[entry] = cells.count[first + entry]
+        w4[entry] = cells.counts[first + entry]
 
     effects = load(tables.rows, tables.zero_start[gene] * LANES, LANES)
     first_row = tables.count_start[gene]

@@ -71,7 +71,7 @@ def load_gene(room: Gene, cells: Cells, groups: Groups, gene: int, variance: flo
             group, log_size = np.uint32(groups.of_cell[cell]), cells.log_size[cell]
             spread_cell(room.zero_weight, groups.node_shift[group], log_size, -1.0)
             room.entry_group[n_entries] = group
-            room.entry_position[n_entries] = log_size + variance * cells.count[entry] + origin
+            room.entry_position[n_entries] = log_size + variance * cells.counts[entry] + origin
             n_entries += np.uint64(1)
     room.n_entries[0] = n_entries
 
@@ -92,10 +92,7 @@ def sum_groups(
     """
     low, high = MAX_ETA, MIN_ETA
     for group in range(np.uint64(len(mean))):
-        smallest = (groups.node_start[group] - groups.node_shift[group]) * SIZE_STEP
-        largest = (
-            groups.node_start[group + np.uint64(1)] - 1 - groups.node_shift[group]
-        ) * SIZE_STEP
+        smallest, largest = groups.smallest[group], groups.largest[group]
         mean[group] = min(max(mean[group], MIN_ETA - smallest), MAX_ETA - largest)
         low, high = min(low, mean[group] + smallest), max(high, mean[group] + largest)
     cover(zeros, gene, noise, low, high, room.scratch)
@@ -104,7 +101,7 @@ def sum_groups(
     for group in range(np.uint64(len(mean))):
         start, stop = groups.node_start[group], groups.node_start[group + np.uint64(1)]
         # The nodes lie a whole number of rows apart, so their cubics add up to one.
-        row, distance = zero_row(mean[group] + (start - groups.node_shift[group]) * SIZE_STEP)
+        row, distance = zero_row(mean[group] + groups.smallest[group])
         total = load(pieces, 4 * row, 4) * room.zero_weight[np.uint64(start)]
         for node in range(np.uint64(start + 1), np.uint64(stop)):
             row += _ROWS_PER_NODE

@@ -43,7 +43,7 @@ def lagrange_weights(fraction: float) -> NDArray:
 @inline
 def knot_index(position: float, dropped_bits: int) -> int:
     """The last knot at or below a position."""
-    return (np.float64(position).view(np.int64) - _FIRST_BITS) >> dropped_bits
+    return int(np.float64(position).view(np.int64) - _FIRST_BITS) >> dropped_bits
 
 
 @inline

@@ -28,6 +28,9 @@ class Groups(NamedTuple):
     node_shift: NDArray
     """Position of a group's node in ``node_weight``, less its log size in steps."""
     node_weight: NDArray
+    smallest: NDArray
+    """The log size of a group's first node, and ``largest`` that of its last."""
+    largest: NDArray
     size_moments: NDArray
     """Groups x sums of 1, log size and its square."""
 
@@ -56,6 +59,8 @@ def group_cells(
         node_start=node_start,
         node_shift=node_start[:-1] + 1 - lowest[occupied].astype(np.int64),
         node_weight=np.zeros(node_start[-1]),
+        smallest=(lowest[occupied] - 1) * SIZE_STEP,
+        largest=(highest[occupied] + 2) * SIZE_STEP,
         size_moments=np.zeros((len(occupied), 3)),
     )
     _weigh_nodes(log_size, groups)

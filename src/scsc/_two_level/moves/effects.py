@@ -244,7 +244,7 @@ def _add_by_label(label_sums: NDArray, group_sums: NDArray, labels: NDArray) -> 
     for label in range(len(label_sums)):
         label_sums[label, 0] = label_sums[label, 1] = label_sums[label, 2] = 0.0
     for group in range(np.uint64(len(labels))):
-        label = np.uint64(labels[group])
-        label_sums[label, 0] += group_sums[group, 0]
-        label_sums[label, 1] += group_sums[group, 1]
-        label_sums[label, 2] -= 2 * group_sums[group, 2]
+        row = np.uint64(labels[group])
+        label_sums[row, 0] += group_sums[group, 0]
+        label_sums[row, 1] += group_sums[group, 1]
+        label_sums[row, 2] -= 2 * group_sums[group, 2]

@@ -99,7 +99,7 @@ def fit_dropout_level(state: State, engine: Engine, model: Model, *, afresh: boo
     )
     groups = small.group(state.states[chosen], state.column_of_unit, best.genes)
     centre = np.array([priors.dropout_intercept_centre, priors.dropout_slope_centre])
-    least = np.inf
+    least, spread = np.inf, priors.dropout_level_variance
 
     def loss(level: NDArray, n_rounds: int = 2) -> float:
         nonlocal best, least
@@ -108,7 +108,7 @@ def fit_dropout_level(state: State, engine: Engine, model: Model, *, afresh: boo
         trial = replace(best, genes=best.genes.copy(), tuning=replace(best.tuning))
         trial.genes.dropout[:] = trial.dropout_level = level
         heights = [_fit_variances(trial, small, groups, model).sum() for _ in range(n_rounds)]
-        value = -heights[-1] - log_normal(level, centre, priors.dropout_level_variance).sum()
+        value = -heights[-1] - log_normal(level, centre, spread).sum()
         if value < least:
             best, least = trial, value
         return value

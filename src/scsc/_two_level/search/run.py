@@ -69,7 +69,7 @@ def _search_states(engine: Engine, model: Model, embedding: NDArray, init: str |
             groups = engine.group(state.states, state.column_of_unit, state.genes)
             update_markers(state, engine, groups, model.priors)
         update_cell_labels(state, engine, keep_states=False)
-        n_states = np.count_nonzero(state.sizes())
+        n_states = int(np.count_nonzero(state.sizes()))
         if n_states <= n_before:
             break
         n_before = n_states

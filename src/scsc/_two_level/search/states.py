@@ -43,14 +43,14 @@ def merge_states(state: State, engine: Engine, fit: Fit, max_states: int) -> Non
         effects = pull**2 / (1 + information) - np.log((1 + information).astype(np.float32))
         return effects.sum(axis=-1) / 2 + (gammaln(shape + counts) - gammaln(shape)).sum(axis=-1)
 
-    alive, target = composition.any(axis=0), np.arange(state.n_slots)
+    alive, target = state.sizes() > 0, np.arange(state.n_slots)
     alone, gain = np.zeros(len(alive)), np.full((len(alive),) * 2, -np.inf)
 
     def compare(slot: int, others: NDArray) -> None:
         alone[slot] = evidence(rows[slot])
         gain[slot, others] = evidence(rows[slot] + rows[others]) - alone[slot] - alone[others]
 
-    for slot in np.flatnonzero(alive):
+    for slot in np.flatnonzero(alive).tolist():
         compare(slot, np.flatnonzero(alive[:slot]))
     while alive.sum() > max_states or gain.max() > 0:
         kept, gone = np.unravel_index(gain.argmax(), gain.shape)

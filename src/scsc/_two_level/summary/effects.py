@@ -52,7 +52,7 @@ def cohort_state_effects(
     This does not depend on how a draw tiles those cells, or on what it leaves to the offsets.
     """
     exposure = contingency(cell_subgroup, states, np.exp(cells.log_size))
-    traces, totals = [], []
+    traces, totals = [], list[NDArray]()
     for chain in chains:
         traces.append(list(_expected_counts(chain, enumerate(chain.traced), cells, states)))
         totals += _expected_counts(chain, chain.snapshots.items(), cells, states)

@@ -60,5 +60,5 @@ def _tally(cells: Cells, states: NDArray, tallies: NDArray) -> None:
             np.uint64(cells.gene_start[gene]), np.uint64(cells.gene_start[gene + 1])
         ):
             state = np.uint64(states[cells.cell[entry]])
-            tallies[gene, state, 0] += cells.count[entry]
+            tallies[gene, state, 0] += cells.counts[entry]
             tallies[gene, state, 1] += 1

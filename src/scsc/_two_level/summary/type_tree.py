@@ -11,10 +11,10 @@ from scsc._two_level.summary.profiles import Profiles
 
 _N_MARKERS = 10
 _MIN_DETECTED = 0.05
-_GAP_AT_UNIT_STRENGTH = 45.0
+_GAP_AT_UNIT_STRENGTH = 41.0
 _CLEAR_GAP, _TOTAL_GAP = 4.5, 9.0
 _LINEAGE_STRENGTH = 5.0
-_TOGETHER = 0.5  # Of ``_coexistence``.
+_TOGETHER, _WELL_MIXED = 0.5, 0.8  # Of ``_coexistence``.
 _RIVAL_MARGIN = 2.0
 _STRONGEST_RESPONSE = 0.85  # Relative to the markers that part the data's lineages.
 _LEAST_DISCOUNT = 0.1
@@ -85,7 +85,7 @@ def _gap(one: Profiles, rest: Profiles, within: NDArray) -> NDArray:
 
 def _marker_strength(one: Profiles, rest: Profiles) -> NDArray:
     """The mean of the largest log fold changes, among genes that the higher side expresses."""
-    folds = np.zeros(rest.counts.shape)
+    folds: NDArray = np.zeros(rest.counts.shape)
     for high, low in ((one, rest), (rest, one)):
         expressed = high.detected > _MIN_DETECTED * high.by_unit.sum(axis=-1, keepdims=True)
         fold = high.counts / high.exposure * low.exposure / (low.counts + 1)
@@ -118,8 +118,8 @@ def _discount_counterparts(
     """
     np.fill_diagonal(distinctness, np.inf)
     np.fill_diagonal(distance, np.inf)
-    for a, b in np.argwhere(np.triu(related & (coexistence < _TOGETHER), 1)):
+    for a, b in np.argwhere(np.triu(related & (coexistence < _WELL_MIXED), 1)):
         rivals = distance[a, coexistence[b] > _TOGETHER], distance[b, coexistence[a] > _TOGETHER]
         if (distance[a, b] <= _RIVAL_MARGIN * np.concatenate(rivals)).all():
-            distinctness[a, b] *= max(coexistence[a, b] / _TOGETHER, _LEAST_DISCOUNT)
+            distinctness[a, b] *= max(coexistence[a, b] / _WELL_MIXED, _LEAST_DISCOUNT)
     return distinctness
