@@ -113,10 +113,10 @@ def original():
         priors = scsc.TwoLevelPriors(
             composition_concentration=0.5, dropout_intercept_centre=3, dropout_slope_centre=-1
         )
+        data = adata.X.toarray(), codes["subject"], np.ones(adata.n_obs)
         return Oracle(
-            adata.X.toarray(), codes["subject"], np.ones(adata.n_obs), codes["cell_type"], subgroups,
-            (10, 10), priors, np.random.default_rng(0),
-        )  # fmt: skip
+            *data, codes["cell_type"], subgroups, (10, 10), priors, np.random.default_rng(0)
+        )
 
     adata, options = simulate_wu_luo("main"), {"model": "original", "size_factors": None}
     whole, per_entry = _time_fit(adata, **options)["scsc (s)"], 1e9 / adata.n_obs / adata.n_vars

@@ -156,6 +156,7 @@ def _composition(replicate):
         "original, gamma 0.5": {
             "model": "original",
             "priors": scsc.TwoLevelPriors(composition_concentration=0.5),
+            "n_chains": 1,
         },
         "cohort": SHORT,
     }.items():

@@ -103,7 +103,7 @@ def two_level_cluster(
         Sweeps that are dropped after the search: by default 12, or 4 from 20,000 cells up.
     n_draws
         Draws that each chain keeps, five to a sweep: by default 150 (250 in the original
-        model), or 80 from 20,000 cells up.
+        model), or 70 from 20,000 cells up.
     rng
         A seed or generator. Nothing else changes the result.
     n_jobs
@@ -165,7 +165,7 @@ def two_level_cluster(
     n_states = (
         _DEFAULT_STATES[model] if max_states is None else check_count("max_states", max_states)
     )
-    lengths = (4, 80) if target.n_obs >= _LARGE else (12, 250 if model == "original" else 150)
+    lengths = (4, 70) if target.n_obs >= _LARGE else (12, 250 if model == "original" else 150)
     params = {
         "tool": "two_level_cluster",
         "subject_key": subject_key,

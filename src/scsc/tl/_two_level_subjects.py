@@ -76,5 +76,11 @@ def sums_by_type(sums: dict[str, Any], state_type: NDArray, columns: NDArray) ->
     choose = sparse.csr_array(entries, shape=(sums["counts"].shape[1], len(columns)))
     counts = sparse.csr_array(pool @ sums["counts"] @ choose)
     return SubjectSums(
-        counts, keys[:, 0], keys[:, 1], keys[:, 2:], pool @ sums["n_cells"], pool @ sums["size"]
+        counts=counts,
+        subject=keys[:, 0],
+        cell_type=keys[:, 1],
+        batch=keys[:, 2:],
+        n_cells=pool @ sums["n_cells"],
+        size=pool @ sums["size"],
+        depth=pool @ (sums["counts"] @ np.ones(sums["counts"].shape[1])),
     )

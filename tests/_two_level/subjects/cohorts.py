@@ -54,7 +54,8 @@ def simulate_sums(
     rates *= rng.gamma(2 * n_cells[:, None], 0.5 / n_cells[:, None], rates.shape)
     counts = sparse.csr_array(rng.poisson(exposure[:, None] * rates))
     batch = np.empty((len(subject), 0), int)
-    return SubjectSums(counts, subject, cell_type, batch, n_cells, exposure), effects
+    depth = counts.sum(axis=1)
+    return SubjectSums(counts, subject, cell_type, batch, n_cells, exposure, depth), effects
 
 
 def fit(sums, *, seed=0, n_jobs=1, max_subgroups=15, n_draws=100, traced_genes=range(5)):
@@ -75,4 +76,5 @@ def sum_cells(counts, subject, cell_type, batch, size):
     keys, row = np.unique(np.column_stack([subject, cell_type, batch]), axis=0, return_inverse=True)
     adder = sparse.csr_array((np.ones(len(row)), (row, np.arange(len(row)))))
     totals = sparse.csr_array(adder @ counts)
-    return SubjectSums(totals, *keys.T[:2], keys[:, 2:], np.bincount(row), np.bincount(row, size))
+    n_cells, size = np.bincount(row), np.bincount(row, size)
+    return SubjectSums(totals, *keys.T[:2], keys[:, 2:], n_cells, size, totals.sum(axis=1))

@@ -136,7 +136,7 @@ def test_silent_genes_have_no_effect():
 def test_identical_subjects_form_one_subgroup(count):
     subject, ones = np.arange(8), np.ones(8, int)
     counts = sparse.csr_array(np.full((8, 10), count))
-    sums = SubjectSums(counts, subject, 0 * ones, np.empty((8, 0), int), ones, 1.0 * ones)
+    sums = SubjectSums(counts, subject, 0 * ones, np.empty((8, 0), int), ones, 1.0 * ones, ones)
     assert not fit(sums).labels.any()
 
 

@@ -24,7 +24,7 @@ def batch_warnings(design: NDArray) -> list[str]:
 
 def depth_warnings(sums: SubjectSums, design: NDArray, point: NDArray) -> list[str]:
     """Warn when subgroups explain most of the differences in counts per cell, within batches."""
-    totals = np.asarray(sums.counts.sum(axis=1), float).ravel()
+    totals = sums.depth
     n_cells = np.maximum(np.bincount(sums.cell_type, sums.n_cells), 1)
     expected = (np.bincount(sums.cell_type, totals) / n_cells)[sums.cell_type] * sums.n_cells
     depth = np.log(

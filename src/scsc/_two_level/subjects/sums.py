@@ -19,6 +19,7 @@ class SubjectSums(NamedTuple):
     batch: NDArray  # rows x batch columns (maybe none); may vary within a subject
     n_cells: NDArray
     size: NDArray  # summed size factors
+    depth: NDArray  # counts over all genes, modelled or not
 
     @property
     def n_subjects(self) -> int:
