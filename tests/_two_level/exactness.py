@@ -95,7 +95,9 @@ def geweke(variant, move, n_replicates, n_steps=3, seed=0):
     Each replicate starts from an exact draw of that law, so a correct move changes no mean.
     """
     rng, model = np.random.default_rng(seed), reference.tiny_model(variant, UNIT.max() + 1)
-    draws, changes = reference.draw_prior(model, 3, n_replicates, rng), []
+    # Many genes sharpen the test of the effects, but would leave no doubt about the labels.
+    n_genes = 60 if move in ("effects", "offsets") else 3
+    draws, changes = reference.draw_prior(model, n_genes, n_replicates, rng), []
     for index in range(n_replicates):
         draw = reference.one_draw(draws, index)
         columns, states = reference.draw_labels(draw, model, UNIT, rng)

@@ -186,7 +186,7 @@ def as_state(draw, model, columns, states):
         weights=Weights(draw["xi"].copy(), np.arange(n_states), draw["alpha"], draw["gamma"]),
         dropout_level=draw["dropout_level"].copy(),
         marker_share=draw["marker_share"],
-        tuning=Tuning(by_gene + 0.8, slope, np.full((n_genes, len(columns)), 0.1)),
+        tuning=Tuning(by_gene + 0.8, slope, np.full((n_genes, len(columns)), 0.7)),
     )
 
 

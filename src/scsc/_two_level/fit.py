@@ -80,7 +80,7 @@ def with_more_states(fit: CellFit, cut: float) -> Problem | None:
     """The problem with twice the states, if the types found leave too few states to each."""
     model, states = fit.problem.model, fit.states
     n_types, n_states = cut_tree(states.linkage, cut).max() + 1, len(states.linkage) + 1
-    crowded = n_states >= 0.9 * model.max_states and n_types > 0.7 * model.max_states
+    crowded = n_states >= 0.9 * model.max_states and n_types > 0.5 * model.max_states
     if not crowded or 2 * model.max_states > min(_MOST_STATES, len(states.point)):
         return None
     return replace(fit.problem, model=replace(model, max_states=2 * model.max_states))

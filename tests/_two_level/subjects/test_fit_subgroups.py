@@ -94,7 +94,7 @@ def test_batches_within_subjects_are_adjusted_for():
         batch = np.full((len(kept), 1), lane)
         parts.append((counts, *sums[1:3], batch, np.ceil(sums.n_cells * kept), sums.size * kept))
     counts, *rest = (np.concatenate(field) for field in zip(*parts, strict=True))
-    sums = SubjectSums(sparse.csr_array(counts), *rest)
+    sums = SubjectSums(sparse.csr_array(counts), *rest, counts.sum(axis=1))
     assert block_design(batch_blocks(sums)).shape == (12, 1)
     assert adjusted_rand_score(fit(sums).point, truth) == 1
 
