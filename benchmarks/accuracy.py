@@ -74,9 +74,8 @@ def cohorts():
     table["ARI at that cut"] = by_cut[np.arange(len(FILES)), chosen]
     table.loc["mean"] = table.mean()
     show("scsc, means over seeds", table.reset_index(), 3)
-    show(
-        "Mean ARI by the height of the cut", [dict(zip(CUTS, by_cut.mean(axis=0), strict=True))], 3
-    )
+    columns = dict(zip((*FILES, "mean"), (*by_cut, by_cut.mean(axis=0)), strict=True))
+    show("ARI by the height of the cut", {"cut": CUTS, **columns}, 3)
 
 
 def _peer_file(name, seed):

@@ -11,7 +11,7 @@ from scsc._two_level.summary.profiles import Profiles
 
 _N_MARKERS = 10
 _MIN_DETECTED = 0.05
-_GAP_AT_UNIT_STRENGTH = 41.0
+_GAP_AT_UNIT_STRENGTH = 36.0
 _CLEAR_GAP, _TOTAL_GAP = 4.5, 9.0
 _LINEAGE_STRENGTH = 5.0
 _TOGETHER, _WELL_MIXED = 0.5, 0.8  # Of ``_coexistence``.
@@ -121,5 +121,5 @@ def _discount_counterparts(
     for a, b in np.argwhere(np.triu(related & (coexistence < _WELL_MIXED), 1)):
         rivals = distance[a, coexistence[b] > _TOGETHER], distance[b, coexistence[a] > _TOGETHER]
         if (distance[a, b] <= _RIVAL_MARGIN * np.concatenate(rivals)).all():
-            distinctness[a, b] *= max(coexistence[a, b] / _WELL_MIXED, _LEAST_DISCOUNT)
+            distinctness[a, b] *= max((coexistence[a, b] / _WELL_MIXED) ** 2, _LEAST_DISCOUNT)
     return distinctness
