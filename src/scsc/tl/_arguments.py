@@ -56,3 +56,8 @@ def make_rng(rng: Any) -> np.random.Generator:
         raise type(error)(
             f"rng must be a non-negative integer, a numpy Generator or None, not {rng!r}."
         ) from None
+
+
+def without_none(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that were given, for ``uns``."""
+    return {name: value for name, value in arguments.items() if value is not None}

@@ -18,7 +18,14 @@ from scsc._adata.modality import Data, copy_of, modality
 from scsc._adata.store import check_key, write_result
 from scsc._two_level.priors import TwoLevelPriors
 from scsc._warnings import ConvergenceWarning
-from scsc.tl._arguments import check_choice, check_count, check_positive, make_rng, make_runner
+from scsc.tl._arguments import (
+    check_choice,
+    check_count,
+    check_positive,
+    make_rng,
+    make_runner,
+    without_none,
+)
 from scsc.tl._two_level_design import read_annotation, read_design, read_start
 from scsc.tl._two_level_warnings import convergence_problems
 
@@ -179,7 +186,7 @@ def two_level_cluster(
         "resolution": check_positive("resolution", resolution),
         "max_states": n_states if annotation is None else len(annotation.names),
         "max_subgroups": check_count("max_subgroups", max_subgroups),
-        "priors": _without_none(asdict(priors)),
+        "priors": without_none(asdict(priors)),
         "init": init,
         "n_chains": runner.n_chains,
         "n_warmup": lengths[0] if n_warmup is None else check_count("n_warmup", n_warmup, 0),
@@ -200,7 +207,7 @@ def two_level_cluster(
 
     from scsc.tl._two_level_fit import Request, fit_and_summarise
 
-    request = Request(_without_none(params), priors, design, annotation, start, max_states is None)
+    request = Request(without_none(params), priors, design, annotation, start, max_states is None)
     with threadpool_limits(1):  # Sums in BLAS depend on the number of threads.
         result, cautions = fit_and_summarise(target, counts, request, key_added, runner, generator)
     for message in convergence_problems(result):
@@ -210,10 +217,6 @@ def two_level_cluster(
     adata = copy_of(adata) if copy else adata
     write_result(modality(adata, mod), key_added, result)
     return adata if copy else None
-
-
-def _without_none(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
 
 
 def _check_combinations(params: dict[str, Any], start: str | np.ndarray) -> None:

@@ -21,7 +21,14 @@ from scsc._posterior.partitions import evenly_spaced
 from scsc._warnings import ConvergenceWarning
 from scsc._wdmp.priors import WdmpPriors
 from scsc._wdmp.state import MAX_COMPONENTS
-from scsc.tl._arguments import check_choice, check_count, check_positive, make_rng, make_runner
+from scsc.tl._arguments import (
+    check_choice,
+    check_count,
+    check_positive,
+    make_rng,
+    make_runner,
+    without_none,
+)
 from scsc.tl._wdmp_result import Inputs, build_result
 from scsc.tl._wdmp_summary import summarise
 
@@ -231,11 +238,7 @@ def wdmp(
     params = {
         "tool": "wdmp",
         "group_key": group_key,
-        "psi": "matrix"
-        if "matrix" in stored_psi
-        else psi
-        if psi == "learn"
-        else stored_psi["value"],
+        "psi": "learn" if dependence.is_learnt else stored_psi.get("value", "matrix"),
         "psi_key": psi_key,
         "cluster": cluster,
         "use_rep": (use_rep or "X_pca") if features is None else None,
@@ -243,14 +246,14 @@ def wdmp(
         "covariates": covariates,
         "layer": layer,
         "alpha": alpha,
-        "priors": _given(asdict(priors)),
+        "priors": without_none(asdict(priors)),
         "min_separation": plan.separation,
         "init": init,
         "n_chains": n_chains,
         "n_warmup": n_warmup,
         "n_draws": n_draws,
     }
-    result.uns |= {"params": _given(params), "psi": stored_psi}
+    result.uns |= {"params": without_none(params), "psi": stored_psi}
     _warn_of_doubts(result.uns)
     adata = copy_of(adata) if copy else adata
     write_result(modality(adata, mod), key_added, result)
@@ -276,10 +279,6 @@ def _start(data: Measurements, init: str) -> NDArray:
     if init == "single":
         return np.zeros(len(data.group), np.intp)
     return kmeans_labels(data.units(data.least_squares()).values)
-
-
-def _given(entries: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in entries.items() if value is not None}
 
 
 def _warn_of_doubts(uns: dict[str, Any]) -> None:
