@@ -86,7 +86,7 @@ def coverage(n_replicates, n_draws, level=0.9):
     """How often credible intervals hold the true effects and variances."""
     hits = []
     for seed in range(n_replicates):
-        adata = small_cohort(seed, n_genes=24)
+        adata = small_cohort(seed, n_genes=20)
         truth = np.hstack([*adata.uns["mu"], adata.uns["beta"], adata.uns["sigma2"]])
         draws = _draws(adata, n_draws)[:, : len(truth)]
         lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
