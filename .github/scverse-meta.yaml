@@ -3,7 +3,7 @@
 # package has a public repository, a hosted manual, a release and a maintainer.
 name: scsc
 description: >-
-  Bayesian clustering of cells into types and of subjects into subgroups, in one model, for
+  Bayesian clustering of cells into types and of subjects into subgroups, with uncertainty, for
   single-cell cohorts held in AnnData or MuData.
 license: BSD-3-Clause
 category: ecosystem

@@ -211,3 +211,19 @@ def test_authors_example(real_data):
     reference = adata.varm["scsc_subgroup_effects"][:, found[1][:1]]
     mu = adata.varm["scsc_cell_type_effects"][:, found[0]] + reference
     assert np.abs(mu - adata.varm["true_mu"]).mean() < 0.027
+
+
+@pytest.mark.parametrize("model", ["cohort", "original"])
+def test_bounds_of_one(model):
+    adata = fit(cohort(), model=model, max_states=1, max_subgroups=1, n_chains=1)
+    assert adata.obs["scsc_cell_state"].nunique() == adata.obs["scsc_subgroup"].nunique() == 1
+
+
+def test_cells_and_subjects_outside_the_search_are_labelled():
+    adata = cohort(n_cells=40_000, n_genes=100, marker_fraction=0.2)
+    subjects = adata.obs["subject"].to_numpy(object)
+    subjects[-8:] = [f"lone {index}" for index in range(8)]
+    adata.obs["subject"] = subjects
+    adata = fit(adata, n_chains=1, n_draws=5)
+    assert agreement(adata, "cell_type") > 0.95
+    assert len(scsc.get.subjects(adata)) == 20

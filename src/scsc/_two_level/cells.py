@@ -46,10 +46,10 @@ class Cells(NamedTuple):
         entries = self.counts, self.cell.view(np.int32), starts
         return csc_array(entries, shape=(self.n_cells, self.n_genes))
 
-    def subset(self, cells: NDArray | slice, genes: NDArray | slice) -> "Cells":
-        """Some cells, given in rising order, and some genes."""
-        matrix = self.matrix[:, genes] if isinstance(cells, slice) else self.matrix[cells][:, genes]
-        return arrange_cells(matrix, self.log_size[cells], self.unit[cells])[0]
+    def subset(self, cells: NDArray, genes: NDArray | None = None) -> "Cells":
+        """Some cells, given in rising order, with some or all genes."""
+        matrix = self.matrix if genes is None else self.matrix[:, genes]
+        return arrange_cells(matrix[cells], self.log_size[cells], self.unit[cells])[0]
 
 
 def arrange_cells(matrix: csc_array, log_size: NDArray, unit: NDArray) -> tuple[Cells, NDArray]:

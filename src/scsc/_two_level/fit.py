@@ -48,7 +48,7 @@ def pose_problem(
     n_search = max(_SEARCH_CELLS, int(_SEARCH_SHARE * cells.n_cells))
     if cells.n_cells > 1.25 * n_search:
         chosen = np.sort(rng.permutation(cells.n_cells)[:n_search])
-        sample = cells.subset(chosen, slice(None))
+        sample = cells.subset(chosen)
     else:
         chosen, sample = np.arange(cells.n_cells), cells
     # Traces of genes without counts would only show the prior.

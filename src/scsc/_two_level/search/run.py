@@ -83,7 +83,7 @@ def _search_states(engine: Engine, model: Model, embedding: NDArray, init: str |
 def _fit_known_states(engine: Engine, model: Model, known: NDArray) -> State:
     labelled = np.flatnonzero(known >= 0)
     complete = len(labelled) == len(known)
-    first = engine if complete else Engine(engine.cells.subset(labelled, slice(None)), engine.chain)
+    first = engine if complete else Engine(engine.cells.subset(labelled), engine.chain)
     state = first_state(first.cells, known[labelled], model.max_states, model)
     _fit_from_scratch(state, first, model)
     fit_means(state, first, model, tune=True)
