@@ -10,7 +10,8 @@ CASES = [(v, move) for v in ("original_vs", "cohort") for move in exactness.move
 
 @pytest.mark.parametrize(("variant", "move"), [*CASES, ("cohort_vs", "hierarchy")])
 def test_move_keeps_the_joint_law(variant, move):
-    assert exactness.geweke(variant, move, 1000) < 4
+    # The stand-in likelihood of the subgroups is close, so a missing correction shows slowly.
+    assert exactness.geweke(variant, move, 3000 if move == "subgroups" else 1000) < 4
 
 
 @pytest.mark.parametrize("variant", reference.VARIANTS)
