@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._two_level.by_label import means_by
 from scsc._two_level.cells import Cells
 from scsc._two_level.embedding import two_means
 from scsc._two_level.genes import EffectPriors, Genes
@@ -30,14 +31,6 @@ def cluster_coarse_to_fine(
             aligned = points - means_by(unit, points - centres[labels], prior_cells=1)[unit]
             labels = np.argmin(np.square(centres).sum(axis=1) - 2 * aligned @ centres.T, axis=1)
     return labels, aligned
-
-
-def means_by(labels: NDArray, points: NDArray, prior_cells: float = 0) -> NDArray:
-    from scipy.sparse import csc_array
-
-    members = csc_array((np.ones(len(labels), points.dtype), labels, np.arange(len(labels) + 1)))
-    sizes = np.maximum(np.bincount(labels) + prior_cells, 1).astype(points.dtype)
-    return members @ points / sizes[:, None]
 
 
 def bisect(

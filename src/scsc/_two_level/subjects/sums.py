@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from scsc._two_level.by_label import sum_by
+
 _LINKING_SHARE = 0.1  # A few stray cells cannot measure the difference between two batches.
 
 
@@ -24,13 +26,6 @@ class SubjectSums(NamedTuple):
     @property
     def n_subjects(self) -> int:
         return int(self.subject.max()) + 1
-
-
-def sum_by(codes: NDArray, values: NDArray, n_codes: int = 0) -> NDArray:
-    """Add up the rows of ``values`` that share a code."""
-    shape = max(int(codes.max()) + 1, n_codes), len(codes)
-    ones = np.ones(len(codes), values.dtype)
-    return sparse.csc_array((ones, codes, np.arange(len(codes) + 1)), shape) @ values
 
 
 def fit_rates(counts: NDArray, start: NDArray, factors: list[NDArray], n_rounds: int) -> NDArray:

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from scsc._mcmc.jit import lean_kernel
 from scsc._posterior.partitions import contingency
+from scsc._two_level.by_label import means_by
 from scsc._two_level.cells import Cells
-from scsc._two_level.search.start import means_by
 
 _ALIGNMENT_STEPS = 10
 _PRIOR_CELLS = 5
