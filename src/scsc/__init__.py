@@ -3,7 +3,7 @@
 from importlib.metadata import version
 
 from scsc import datasets, get, pl, tl
-from scsc._two_level.priors import TwoLevelPriors
+from scsc._priors import TwoLevelPriors
 from scsc._warnings import ConvergenceWarning
 from scsc._wdmp.priors import WdmpPriors
 

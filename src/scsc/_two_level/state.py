@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._priors import TwoLevelPriors
 from scsc._two_level.genes import EffectPriors, Genes
-from scsc._two_level.priors import TwoLevelPriors
 
 
 @dataclass(frozen=True)

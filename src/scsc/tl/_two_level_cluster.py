@@ -16,7 +16,7 @@ from scsc._adata.genes import AUTO
 from scsc._adata.memory import refuse_if_too_large
 from scsc._adata.modality import Data, copy_of, modality
 from scsc._adata.store import check_key, write_result
-from scsc._two_level.priors import TwoLevelPriors
+from scsc._priors import TwoLevelPriors
 from scsc._warnings import ConvergenceWarning
 from scsc.tl._arguments import (
     check_choice,

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scsc._adata.counts import Counts
 from scsc._adata.store import Result
 from scsc._mcmc.chains import Runner
+from scsc._priors import TwoLevelPriors
 from scsc._two_level.fit import CellFit, fit_cells, pose_problem, with_more_states
-from scsc._two_level.priors import TwoLevelPriors
 from scsc._two_level.state import Model
 from scsc.tl._cell_types import cut_height, numbered, set_cell_types, types_by_size
 from scsc.tl._fit_differential import add_credible_differential

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from scsc._mcmc.chains import Runner
-from scsc._two_level.priors import TwoLevelPriors
+from scsc._priors import TwoLevelPriors
 from scsc._two_level.subjects.fit import SubjectSums, fit_subgroups
 
 FACTORS = {

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from scsc._priors import TwoLevelPriors
 from scsc._two_level.engine import Engine
 from scsc._two_level.likelihood.groups import Groups
 from scsc._two_level.moves.laplace import fit_effects, log_importance, propose_effects
 from scsc._two_level.moves.metropolis import accepts
-from scsc._two_level.priors import TwoLevelPriors
 from scsc._two_level.state import State
 
 

@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_ndtr
 
+from scsc._priors import TwoLevelPriors
 from scsc._two_level.engine import Engine
 from scsc._two_level.genes import EffectPriors, Genes
 from scsc._two_level.likelihood.count_table import MAX_VARIANCE, MIN_VARIANCE
 from scsc._two_level.likelihood.groups import Groups
 from scsc._two_level.moves.metropolis import accepts, log_normal
-from scsc._two_level.priors import TwoLevelPriors
 from scsc._two_level.state import State
 
 

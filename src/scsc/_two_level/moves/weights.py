@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from scsc._mcmc.jit import lean_kernel
+from scsc._priors import TwoLevelPriors
 from scsc._two_level.moves.metropolis import walk_positive
-from scsc._two_level.priors import TwoLevelPriors
 from scsc._two_level.state import Weights
 
 _LEAST_WEIGHT = 1e-250

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scsc._two_level.by_label import means_by
+from scsc._sums import means_by
 from scsc._two_level.cells import Cells
 from scsc._two_level.embedding import two_means
 from scsc._two_level.genes import EffectPriors, Genes

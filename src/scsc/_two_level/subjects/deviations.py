@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from scsc._two_level.by_label import sum_by
+from scsc._sums import sum_by
 from scsc._two_level.subjects.sums import SubjectSums, fit_rates
 
 _MIN_MEAN_COUNT = 0.5  # Sparser sums still count, through the sum over types.

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from scsc._posterior.partitions import contingency, evenly_spaced
-from scsc._two_level.by_label import sum_by
+from scsc._sums import sum_by
 from scsc._two_level.subjects.sums import SubjectSums, fit_rates
 
 _DRAWS_IN_MEAN = 20

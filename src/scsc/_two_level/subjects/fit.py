@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scsc._mcmc.chains import Runner
 from scsc._posterior.partitions import binder_draw, by_falling_size
-from scsc._two_level.priors import TwoLevelPriors
+from scsc._priors import TwoLevelPriors
 from scsc._two_level.subjects.chain import Draws, sample_chain
 from scsc._two_level.subjects.confounding import batch_warnings, depth_warnings
 from scsc._two_level.subjects.effects import subgroup_effects

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from scsc._two_level.by_label import sum_by
+from scsc._sums import sum_by
 
 _LINKING_SHARE = 0.1  # A few stray cells cannot measure the difference between two batches.
 

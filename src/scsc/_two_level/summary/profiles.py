@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from scsc._mcmc.jit import lean_kernel
 from scsc._posterior.partitions import contingency
-from scsc._two_level.by_label import means_by
+from scsc._sums import means_by
 from scsc._two_level.cells import Cells
 
 _ALIGNMENT_STEPS = 10
