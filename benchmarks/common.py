@@ -17,6 +17,8 @@ import scsc
 # Some benchmarks run the tests' checks at length.
 sys.path.append(str(Path(__file__).parents[1]))
 
+TABLES = Path(__file__).parents[1] / "docs" / "tables"
+
 
 def real(name):
     """A file from the folder named by SCSC_DATA."""
@@ -55,18 +57,25 @@ def in_parallel(function, tasks):
         return list(pool.map(function, *zip(*tasks, strict=True)))
 
 
-def show(title, table, digits=2):
-    """Print rows (a DataFrame, or a list of dictionaries) as a Markdown table."""
-    table = pd.DataFrame(table)
+def show(name, rows, digits=2):
+    """Print a Markdown table, and write it to docs/tables/<name>.md for the manual to include.
 
-    def cell(value):
+    ``rows`` is a DataFrame, whose index is left out, or a list of dictionaries. ``digits`` is the
+    number of decimals, or a mapping from columns to theirs.
+    """
+    table = pd.DataFrame(rows)
+    decimals = [digits.get(column, 2) if isinstance(digits, dict) else digits for column in table]
+
+    def cell(value, places):
         if isinstance(value, float | np.floating):
-            return "" if np.isnan(value) else f"{value:.{digits}f}"
-        return str(value)
+            return "" if np.isnan(value) else f"{value:.{places}f}"
+        return str(value).replace("|", r"\|")
 
-    rows = [table.columns, ["---"] * table.shape[1], *table.astype(object).to_numpy()]
-    print(f"\n{title}\n", *("| " + " | ".join(map(cell, row)) + " |" for row in rows), sep="\n")
-    sys.stdout.flush()
+    lines = [table.columns, ["---"] * table.shape[1], *table.astype(object).to_numpy()]
+    text = "".join(f"| {' | '.join(map(cell, line, decimals))} |\n" for line in lines)
+    print(f"\n{name}\n\n{text}", end="", flush=True)
+    TABLES.mkdir(exist_ok=True)
+    (TABLES / f"{name}.md").write_text(text, encoding="utf-8")
 
 
 def run_sections(description, *sections):

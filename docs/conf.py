@@ -10,7 +10,8 @@ copyright = author
 release = installed_version("scsc")
 
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
-exclude_patterns = ["_build"]
+# The benchmarks write the tables, which pages include.
+exclude_patterns = ["_build", "tables"]
 html_theme = "furo"
 
 autodoc_typehints = "none"
