@@ -20,7 +20,7 @@ from common import (
     subject_ari,
 )
 
-from scsc._posterior.trees import cut_tree
+from scsc._posterior.agglomeration import cut_tree
 from scsc.datasets import simulate_cohort
 
 FILES = ("kang_16", "kang_ctrl", "liu_covid", "baron_human", "onek1k", "tal1")

@@ -5,6 +5,8 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._posterior.partitions import contingency
+
 
 def rhat_and_ess(traces: NDArray) -> tuple[NDArray, NDArray]:
     """Rank-normalised split R-hat and bulk ESS of chains x draws x quantities.
@@ -26,7 +28,16 @@ def rhat_and_ess(traces: NDArray) -> tuple[NDArray, NDArray]:
 
 def agreement(partitions: list[NDArray]) -> float:
     """The lowest adjusted Rand index between two chains' partitions; NaN for one chain."""
-    from sklearn.metrics import adjusted_rand_score
-
     pairs = combinations(partitions, 2)
-    return float(min((adjusted_rand_score(*pair) for pair in pairs), default=np.nan))
+    return float(min((_adjusted_rand(*pair) for pair in pairs), default=np.nan))
+
+
+def _adjusted_rand(first: NDArray, second: NDArray) -> float:
+    """As scikit-learn's, whose import alone would take a third of a fit's time."""
+    table = contingency(first, second).astype(float)
+    both, *each, total = (
+        (sizes * (sizes - 1)).sum() for sizes in (table, table.sum(0), table.sum(1), table.sum())
+    )
+    chance = each[0] * each[1] / max(total, 1)
+    best = np.mean(each)
+    return 1.0 if best == chance else float((both - chance) / (best - chance))

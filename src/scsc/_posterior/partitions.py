@@ -34,27 +34,44 @@ def binder_draw(draws: NDArray) -> int:
     return int(chosen[np.argmin(together.diagonal() - 2 * together.mean(axis=1))])
 
 
-def by_falling_size(labels: NDArray) -> NDArray:
+def estimate_partition(draws: NDArray) -> NDArray:
+    """The point estimate: the Binder draw, freed of the noise of a single draw.
+
+    Its clusters stay if they recur in most draws, and each item goes to its most frequent one.
+    """
+    best = by_falling_size(draws[binder_draw(draws)])
+    shares = membership(relabel(draws, best), best.max() + 1)
+    support = np.bincount(best, shares[np.arange(len(best)), best]) / np.bincount(best)
+    shares[:, (support <= 0.5) & (support < support.max())] = -1
+    return by_falling_size(shares.argmax(axis=1))
+
+
+def without_gaps(labels: NDArray) -> NDArray:
+    """Rename labels 0, 1, ... in their order."""
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+
+
+def by_falling_size(labels: NDArray, weights: NDArray | None = None) -> NDArray:
     """Rename labels 0, 1, ... by falling size; ties go by first appearance."""
-    _, first, codes, sizes = np.unique(
-        labels, return_index=True, return_inverse=True, return_counts=True
-    )
-    return np.argsort(np.lexsort((first, -sizes)))[codes]
+    _, first, codes = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.lexsort((first, -np.bincount(codes, weights))))[codes]
+
+
+def match_one_to_one(overlap: NDArray) -> NDArray:
+    """For each row of a contingency table, its column by Hungarian matching, or -1 for none."""
+    from scipy.optimize import linear_sum_assignment
+
+    rows, columns = linear_sum_assignment(overlap, maximize=True)
+    matched = np.full(len(overlap), -1)
+    matched[rows] = np.where(overlap[rows, columns] > 0, columns, -1)
+    return matched
 
 
 def match_labels(labels: NDArray, reference: NDArray) -> NDArray:
-    """For each label, its reference label by Hungarian matching.
-
-    Labels left over go to the reference label they overlap most.
-    """
-    from scipy.optimize import linear_sum_assignment
-
-    table = contingency(labels, reference)
-    rows, columns = linear_sum_assignment(table, maximize=True)
-    overlap = table[rows, columns] > 0
-    matched = table.argmax(axis=1)
-    matched[rows[overlap]] = columns[overlap]
-    return matched
+    """For each label, its reference label; those left over go where they overlap most."""
+    overlap = contingency(labels, reference)
+    matched = match_one_to_one(overlap)
+    return np.where(matched >= 0, matched, overlap.argmax(axis=1))
 
 
 def relabel(draws: NDArray, reference: NDArray) -> NDArray:
@@ -67,14 +84,9 @@ def relabel(draws: NDArray, reference: NDArray) -> NDArray:
 
 def match_share(draws: NDArray, reference: NDArray) -> NDArray:
     """Per item, the share of draws in which its cluster is the one matched to its reference's."""
-    from scipy.optimize import linear_sum_assignment
-
     hits = np.zeros(len(reference))
     for labels in draws:
-        matched = np.full(int(labels.max()) + 1, -1)
-        rows, columns = linear_sum_assignment(contingency(labels, reference), maximize=True)
-        matched[rows] = columns
-        hits += matched[labels] == reference
+        hits += match_one_to_one(contingency(labels, reference))[labels] == reference
     return hits / len(draws)
 
 

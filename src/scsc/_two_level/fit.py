@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
 from scsc._mcmc.chains import Chain, Runner
-from scsc._posterior.trees import cut_tree
+from scsc._posterior.agglomeration import cut_tree
 from scsc._two_level.cells import arrange_cells
 from scsc._two_level.chain import Draws, Problem, run_chain
 from scsc._two_level.embedding import embed

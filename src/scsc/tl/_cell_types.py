@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scsc._adata.store import Result
+from scsc._posterior.agglomeration import cut_tree
 from scsc._posterior.partitions import count_posterior, membership, similarity
-from scsc._posterior.trees import cut_tree
 from scsc.tl._diagnostics import diagnose
 from scsc.tl._fit_differential import add_differential
 

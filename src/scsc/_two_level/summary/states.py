@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._posterior.agglomeration import cut_tree
 from scsc._posterior.partitions import (
     binder_draw,
     by_falling_size,
@@ -13,7 +14,6 @@ from scsc._posterior.partitions import (
     membership,
     relabel,
 )
-from scsc._posterior.trees import cut_tree
 from scsc._two_level.chain import Draws, Problem
 from scsc._two_level.summary.profiles import profile_states
 from scsc._two_level.summary.type_tree import build_type_tree

@@ -1,0 +1,1 @@
+"""The model of the cells: its input, its chains, and scoring new cells."""

@@ -1,0 +1,1 @@
+"""From the chains' states to one tree of types."""
