@@ -1,0 +1,1 @@
+"""The two-level model of Wu and Luo, with an exact sampler."""
