@@ -1,0 +1,1 @@
+"""The subject level of the cohort model: subgroups, given the cell types."""
