@@ -1,11 +1,12 @@
 """The one place that sets numba's options."""
 
-import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
-from numba.core import event
+
+from scsc._mcmc.cache import SourceCache, note_source
 
 # Without "nnan" and "ninf": the samplers use -inf for impossible moves and reject NaN.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
@@ -18,12 +19,12 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a serial function that releases the GIL, and cache it on disk."""
-    return _cached(_compile(nogil=True)(function))
+    return _cached(_compile(function, nogil=True))
 
 
 def lean_kernel(function: Callable[..., Any]) -> Any:
     """A kernel that allocates nothing, and so skips reference counts that threads fight over."""
-    return _cached(_compile(nogil=True, _nrt=False)(function))
+    return _cached(_compile(function, nogil=True, _nrt=False))
 
 
 def routine(function: Callable[..., Any]) -> Any:
@@ -31,38 +32,20 @@ def routine(function: Callable[..., Any]) -> Any:
 
     Left as a call, a helper may round differently once it has been loaded from the cache.
     """
-    return _compile(_nrt=False, forceinline=True, no_cpython_wrapper=True)(function)
+    return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a small helper into the kernels that call it."""
-    return _compile(forceinline=True, no_cpython_wrapper=True)(function)
+    return _compile(function, forceinline=True, no_cpython_wrapper=True)
 
 
-def _compile(**options: Any) -> Any:
-    return numba.njit(**_OPTIONS, **options)
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    note_source(function.__module__)
+    return numba.njit(**_OPTIONS, **options)(function)
 
 
 def _cached(compiled: Any) -> Any:
-    try:
-        compiled.enable_caching()
-    except RuntimeError:  # No writable folder: compile in every process.
-        return compiled
+    with suppress(RuntimeError):  # No writable folder: compile in every process.
+        compiled._cache = SourceCache(compiled.py_func)
     return compiled
-
-
-class _CompileNotice(event.Listener):
-    """Tell the user, once, why the first call is slow."""
-
-    shown = False
-
-    def on_start(self, event: Any) -> None:
-        if not self.shown and event.data["dispatcher"].py_func.__module__.startswith("scsc."):
-            self.shown = True
-            print("scsc: compiling the sampler; later runs load it from disk.", file=sys.stderr)
-
-    def on_end(self, event: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())
