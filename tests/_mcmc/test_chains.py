@@ -1,10 +1,13 @@
 import _thread
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter
 
+import distributed
+import joblib
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from scsc._mcmc.chains import Chain, Runner
 
@@ -80,15 +83,64 @@ def test_ctrl_c_does_not_wait_for_a_chain_that_cannot_stop():
     release.set()
 
 
-def test_blas_has_one_thread_inside_and_its_own_count_afterwards():
-    def blas_threads(chain=None):
-        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+def blas_threads(chain=None):
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
-    before = blas_threads()
+
+@pytest.fixture
+def three_blas_threads():
+    run(Runner(1, 1))  # Loads scipy's BLAS.
+    with threadpool_limits(3, "blas"):
+        if blas_threads() != {3}:
+            pytest.skip("this BLAS has no threads to set")
+        yield
+
+
+def test_blas_has_one_thread_inside_and_its_own_count_afterwards(three_blas_threads):
     with ThreadPoolExecutor(2) as executor:
         for runner in (Runner(2, 2), Runner(2, 2, executor)):
-            assert run(runner, blas_threads) == [[1] * len(before)] * 2
-            assert blas_threads() == before
+            assert run(runner, blas_threads) == [{1}, {1}]
+            assert blas_threads() == {3}
+
+
+def test_a_chain_that_outlives_its_run_leaves_blas_as_it_was(three_blas_threads):
+    started, release = threading.Event(), threading.Event()
+
+    def sample(chain):
+        if chain.index == 1:
+            started.wait(PATIENCE)
+            raise ZeroDivisionError
+        started.set()
+        release.wait(PATIENCE)
+
+    with ThreadPoolExecutor(2) as executor:
+        with pytest.raises(ZeroDivisionError):
+            run(Runner(2, 1, executor), sample)
+        release.set()
+    assert blas_threads() == {3}
+
+
+def test_chains_share_the_threads_of_a_dask_worker(tmp_path):
+    def threads(runner):
+        return run(runner, attrgetter("n_threads"))
+
+    with distributed.Client(
+        processes=False,
+        protocol="tcp",
+        n_workers=1,
+        threads_per_worker=6,
+        host="127.0.0.1",
+        dashboard_address=None,
+        local_directory=tmp_path,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as client:
+        executor = client.get_executor()
+        assert threads(Runner(1, None, executor)) == [6]
+        assert threads(Runner(2, None, executor)) == [3, 3]
+        assert threads(Runner(8, None, executor)) == [1] * 8
+        assert threads(Runner(1, 2, executor)) == [2]
+        assert client.submit(threads, Runner(1)).result() == [6]
+        assert threads(Runner(1)) == [joblib.cpu_count()]
 
 
 def test_progress(capsys):

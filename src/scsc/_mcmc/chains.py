@@ -1,17 +1,16 @@
 """Run independent chains on threads or on the user's executor, with the same results."""
 
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, Executor, Future, wait
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
-from joblib import cpu_count
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
+
+from scsc._mcmc.threads import available_threads, serial_libraries, thread_pool
 
 T = TypeVar("T")
 
@@ -82,57 +81,61 @@ class Runner:
     executor: Executor | None = None
     progress: bool = False
 
+    @property
+    def n_threads(self) -> int:
+        """Threads for the work that is done in this process."""
+        return self.n_jobs or available_threads()
+
     def run(
         self, sample: Callable[[Chain], T], rng: np.random.Generator, n_sweeps: int, name: str
     ) -> list[T]:
         """Return ``sample(chain)`` for each chain; ``sample`` must be picklable."""
         seeds = rng.integers(2**63, size=self.n_chains)
         total = self.n_chains * n_sweeps
-        # Library threads spin beside ours, and their sums depend on the thread count.
         with (
-            threadpool_limits(1),
+            serial_libraries(),
             _Stop() as stop,
             tqdm(total=total, desc=name, unit="sweep", disable=not self.progress) as bar,
         ):
             if self.executor is not None:
+                shared = sample, self.n_jobs, self.n_chains, stop
                 futures = [
-                    self.executor.submit(_run_alone, sample, index, seed, self.n_jobs, stop)
+                    self.executor.submit(_run_alone, *shared, index, seed)
                     for index, seed in enumerate(seeds)
                 ]
                 for future in futures:
                     future.add_done_callback(lambda _: bar.update(n_sweeps))
                 return _gather(futures)
-            n_threads = self.n_jobs or cpu_count()
-            with _threads(n_threads) as blocks, _threads(min(n_threads, self.n_chains)) as threads:
+            n_threads = self.n_threads
+            with thread_pool(n_threads) as blocks, thread_pool(n_threads) as threads:
                 # Sweeps are split into blocks only if whole chains do not keep the cores busy.
                 pool = blocks if self.n_chains % n_threads else None
                 chains = [
                     Chain(index, np.random.default_rng(seed), n_threads, pool, stop, bar.update)
                     for index, seed in enumerate(seeds)
                 ]
-                return _gather([threads.submit(sample, chain) for chain in chains])
+                return _gather([threads.submit(_run, sample, chain) for chain in chains])
 
 
-@contextmanager
-def _threads(n_threads: int) -> Iterator[Executor]:
-    """A pool that Ctrl-C does not wait for: a thread that is compiling cannot be stopped."""
-    pool = ThreadPoolExecutor(n_threads)
-    try:
-        yield pool
-    except BaseException:
-        pool.shutdown(wait=False, cancel_futures=True)
-        raise
-    pool.shutdown()
+def _run(sample: Callable[[Chain], T], chain: Chain) -> T:
+    with serial_libraries():
+        return sample(chain)
 
 
 def _run_alone(
-    sample: Callable[[Chain], T], index: int, seed: int, n_jobs: int | None, stop: threading.Event
+    sample: Callable[[Chain], T],
+    n_jobs: int | None,
+    n_chains: int,
+    stop: threading.Event,
+    index: int,
+    seed: int,
 ) -> T:
     """One chain in a worker. It starts from its seed, so a retry gives the same draws."""
-    n_threads = n_jobs or cpu_count()
-    with threadpool_limits(1), _threads(n_threads) as blocks:
+    # All chains may land on this worker, so each takes only its share of the threads.
+    n_threads = n_jobs or max(available_threads() // n_chains, 1)
+    with thread_pool(n_threads) as blocks:
         pool = blocks if n_threads > 1 else None
-        return sample(Chain(index, np.random.default_rng(seed), n_threads, pool, stop))
+        return _run(sample, Chain(index, np.random.default_rng(seed), n_threads, pool, stop))
 
 
 def _gather(futures: list[Future[T]]) -> list[T]:
