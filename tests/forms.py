@@ -63,6 +63,7 @@ MATRICES = {
     "64-bit indices": _long_indices,
     "dask dense": lambda counts: da.from_array(counts, chunks=(37, 11)),
     "dask csr": lambda counts: da.from_array(counts, (37, -1)).map_blocks(sparse.csr_matrix),
+    "dask csc": lambda counts: da.from_array(counts, (-1, 17)).map_blocks(sparse.csc_matrix),
 }
 _ON_DISK = [
     f"{store} {matrix}"
@@ -138,6 +139,29 @@ def assert_same(first, second):
         assert_same(*(pd.DataFrame(records) for records in (first, second)))
     else:
         np.testing.assert_array_equal(first, second)
+
+
+def densified(block, tags):
+    """A task for ``Counts.map``."""
+    assert (block.dtype, block.indices.dtype, block.format) == (np.uint32, np.int32, "csr")
+    return block.toarray(), np.diff(block.indptr), tags
+
+
+def assert_reads_as(counts, dense):
+    """Check all that the models ask of their counts against a dense matrix."""
+    cells = np.arange(len(dense))
+    assert_same(counts.totals, dense.sum(axis=1))
+    assert_same(counts.n_detected, np.count_nonzero(dense, axis=0))
+    for taken in (cells, cells[-1:], cells[cells % 3 != 1]):
+        found = counts.take(taken)
+        assert found.dtype == np.uint32
+        assert_same(found, sparse.csr_array(dense[taken]))
+    expected = dense, np.count_nonzero(dense, axis=1), cells
+    for found, wanted in zip(counts.map(densified, cells), expected, strict=True):
+        assert_same(found, wanted)
+    rows = cells * 5 % 7
+    sums = (rows == np.arange(8)[:, None]) @ dense[:, dense.any(axis=0)]
+    assert_same(counts.sum_by(rows, 8), sparse.csr_array(sums))
 
 
 def fit(adata, subject_key="subject", **options):

@@ -1,47 +1,9 @@
 import mudata
-import numpy as np
-import pandas as pd
 import pytest
 
-from scsc._adata.columns import check_subjects, obs_column, obs_frame, read_groups
+from scsc._adata.columns import obs_column, obs_frame
 from scsc._adata.modality import modality
 from tests.forms import cohort, quiet_duplicates
-
-
-def groups_of(labels, **options):
-    adata = cohort(n_cells=len(labels))
-    adata.obs["id"] = labels
-    return read_groups(adata, None, "id", **options)
-
-
-@pytest.mark.parametrize(
-    "labels",
-    [
-        [7, 3, 7, 5],
-        ["7", "3", "7", "5"],
-        [7, "3", "7", 5],
-        pd.array([7, 3, 7, 5], "Int64"),
-        pd.array(["7", "3", "7", "5"], "string"),
-        pd.Categorical([7, 3, 7, 5], categories=[1, 5, 3, 7], ordered=True),
-    ],
-)
-def test_ids_are_coded_by_first_appearance(labels):
-    codes, names = groups_of(labels)
-    assert list(codes) == [0, 1, 0, 2]
-    assert list(names) == ["7", "3", "5"]
-
-
-def test_missing_ids():
-    with pytest.raises(ValueError, match="2 of 4 rows"):
-        groups_of([None, "a", np.nan, "b"])
-    assert list(groups_of([None, "a", np.nan, "b"], allow_missing=True).codes) == [-1, 0, -1, 1]
-    assert list(groups_of([None, None], allow_missing=True).codes) == [-1, -1]
-
-
-def test_one_value_per_cell_is_no_subject_column():
-    check_subjects(groups_of([1, 2, 2]), "id")
-    with pytest.raises(ValueError, match="every cell"):
-        check_subjects(groups_of([1, 2, 3]), "id")
 
 
 def test_a_misspelt_column_lists_the_others():

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from scsc._adata.columns import read_groups
-from scsc._adata.counts import sum_counts
+from scsc._adata.old_counts import sum_counts
+from scsc._adata.labels import read_groups
 from scsc._adata.store import Result, write_result
 from scsc.tl._fit_differential import add_differential
 

@@ -4,25 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from scsc._adata.lazy import column_of, in_memory
 from scsc._adata.modality import Data, modality
 
 Table = TypeVar("Table", pd.Series, pd.DataFrame)
-
-
-class Groups(NamedTuple):
-    """A grouping of cells, coded so that results do not depend on how ids are spelt or typed."""
-
-    codes: NDArray[np.intp]
-    """Per cell, the group's rank by first appearance; -1 where the label is missing."""
-    names: NDArray[np.object_]
-    """Per group, its label as a string."""
 
 
 def not_found(name: object, place: str, available: Iterable[object]) -> KeyError:
@@ -54,29 +44,6 @@ def obs_frame(data: Data, mod: str | None) -> pd.DataFrame:
     prefix = f"{_name_of(data, mod)}:"
     others = [name for name in data.obs if str(name).removeprefix(prefix) not in own]
     return pd.concat([own, _for_modality(data.obs[others], data, mod)], axis=1)
-
-
-def read_groups(data: Data, mod: str | None, name: str, *, allow_missing: bool = False) -> Groups:
-    """Code a column of ids by first appearance."""
-    codes, labels = pd.factorize(obs_column(data, mod, name))
-    # A column joined from several tables can hold both 1 and "1".
-    merged, names = pd.factorize(np.array([str(label) for label in labels], dtype=object))
-    n_missing = np.count_nonzero(codes < 0)
-    if n_missing and not allow_missing:
-        raise ValueError(
-            f"obs[{name!r}] is missing (NaN) for {n_missing:,} of {len(codes):,} rows. Fill in "
-            f"the labels, or drop those rows: adata[adata.obs[{name!r}].notna()].copy()."
-        )
-    return Groups(np.append(merged, -1)[codes], names)
-
-
-def check_subjects(groups: Groups, name: str) -> None:
-    """Refuse a column that names cells rather than subjects."""
-    if len(groups.names) == len(groups.codes) > 1:
-        raise ValueError(
-            f"obs[{name!r}] has a different value for every cell, so it cannot group cells. "
-            "Name the column that says which subject (donor or sample) each cell comes from."
-        )
 
 
 def _name_of(data: Data, mod: str | None) -> str:

@@ -1,120 +1,67 @@
-"""Raw counts of the modelled genes, checked and in compact types."""
+"""Raw counts as the models see them: checked, and worked on block by block where they lie."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
 from scipy import sparse
 
-from scsc._adata.blocks import matrix_of, place_of, read_blocks
-from scsc._adata.columns import Groups, obs_column
-from scsc._adata.genes import AUTO, masked_genes, variable_genes
-from scsc._adata.memory import refuse_if_too_large
+from scsc._adata import blocks
+from scsc._adata.bands import Bands, ThreadBands
+from scsc._adata.columns import obs_column
+from scsc._adata.features import Genes, read_genes
+from scsc._adata.labels import numbers_of
 from scsc._adata.modality import Data, modality
-from scsc._adata.validation import check_counts
-
-_BAND_ENTRIES = 2**25
-_BAND_ENTRIES_PER_CELL = 256
-
-
-class Counts(NamedTuple):
-    """What the sampler sees, in the user's order of cells and genes."""
-
-    matrix: sparse.csc_array
-    """Cells x modelled genes, canonical, in uint16 if the counts fit and else in uint32."""
-    genes: NDArray[np.intp]
-    """Positions of the modelled genes in var."""
-    size_factors: NDArray[np.float64]
-    """Per cell, positive and finite."""
-
-
-class _Survey(NamedTuple):
-    """What the first pass over the matrix learns."""
-
-    totals: NDArray
-    """Per cell, the sum over all genes."""
-    n_detected: NDArray
-    """Per gene, the number of cells with a count."""
-    largest: float
+from scsc._adata.validation import NotCountsError, as_counts, refusal
 
 
 def read_counts(
     data: Data,
     mod: str | None,
     *,
-    subjects: Groups,
     layer: str | None = None,
-    mask_var: Any = AUTO,
-    n_top_genes: int = 2000,
-    size_factors: str | None = "library",
-) -> Counts:
-    """Check the counts, choose genes, and read those genes block by block."""
+    use_raw: bool = False,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> CellCounts:
+    """The counts of X, a layer or raw. Their values are checked when they are first used."""
+    from joblib import cpu_count
+
     adata = modality(data, mod)
-    if adata.n_obs < 2 or adata.n_vars < 1:
+    matrix = blocks.matrix_of(adata, layer, use_raw)
+    if matrix.shape[0] < 2 or matrix.shape[1] < 1:
         raise ValueError(
-            f"Clustering needs at least 2 cells and 1 gene, but the shape is {adata.shape}. "
+            f"Clustering needs at least 2 cells and 1 gene, but the shape is {matrix.shape}. "
             "Check the filters that made this object."
         )
-    matrix = matrix_of(adata, layer)
-    genes = masked_genes(adata, mask_var)
-    sizes = _given_size_factors(data, mod, size_factors)
-    survey = _survey(matrix, adata, layer)
-    if genes is None:
-        genes = variable_genes(matrix, survey.n_detected, n_top_genes, subjects.codes)
-    if not survey.n_detected[genes].any():
-        raise ValueError(
-            f"{place_of(layer)} is zero for all the chosen genes. Check layer and mask_var."
-        )
-    if sizes is None:
-        totals = np.maximum(survey.totals, 1)  # A cell without counts must not get a zero.
-        sizes = totals / np.median(totals)
-    return Counts(_gather(matrix, genes, survey), genes, sizes)
+    kind: Callable[[Any, int, bool], Bands] = ThreadBands
+    if blocks.is_dask(matrix):
+        from scsc._adata.dask_bands import DaskBands
+
+        kind = DaskBands
+    return CellCounts(adata, layer, use_raw, kind(matrix, n_jobs or cpu_count(), progress))
 
 
-def sum_counts(
-    data: Data, mod: str | None, layer: str | None, rows: NDArray, n_rows: int
-) -> tuple[sparse.csr_matrix, NDArray[np.intp]]:
-    """Add each cell's checked counts to its row: rows x expressed genes, and their positions."""
-    matrix = matrix_of(modality(data, mod), layer)
-    # Sums build up fastest in a dense table. If that would be large, each pass fills a band of it.
-    height = max(max(_BAND_ENTRIES, _BAND_ENTRIES_PER_CELL * len(rows)) // matrix.shape[1], 1)
-    rows = rows.astype(np.intp)
-    bands = [
-        _sum_band(matrix, rows - top, min(height, n_rows - top)) for top in range(0, n_rows, height)
-    ]
-    sums = sparse.vstack(bands, format="csr")
-    expressed = np.flatnonzero(_per_gene(sums))
-    return sums[:, expressed], expressed
-
-
-def _sum_band(matrix: Any, rows: NDArray, height: int) -> sparse.csr_matrix:
-    """Sums of the cells whose row lies in ``range(height)``."""
-    table = np.zeros((height, matrix.shape[1]), np.int64)
-    for cells, genes, values in read_blocks(matrix):
-        inside = (rows[cells] >= 0) & (rows[cells] < height)
-        entries = (values if inside.all() else values[inside]).tocoo(copy=False)
-        starts = rows[cells][inside] * table.shape[1] + genes.start
-        np.add.at(table.ravel(), starts[entries.row] + entries.col, entries.data.astype(np.int64))
-    return sparse.csr_matrix(table)
-
-
-def _given_size_factors(data: Data, mod: str | None, name: str | None) -> NDArray | None:
-    """Ones or an obs column; None if they are to come from the counts."""
+def read_size_factors(
+    data: Data, mod: str | None, name: str | None, counts: CellCounts
+) -> NDArray[np.float64]:
+    """Per cell: from the totals for "library", ones for None, or else a column of obs."""
     if name is None:
-        return np.ones(modality(data, mod).n_obs)
+        return np.ones(counts.shape[0])
     if not isinstance(name, str):
         raise TypeError(
             "size_factors must be 'library', None or the name of a column of obs, not "
             f"{type(name).__name__}. Put your own factors in obs and pass the name."
         )
     if name == "library":
-        return None
-    column = obs_column(data, mod, name)
-    sizes = pd.to_numeric(column, errors="coerce").to_numpy(float, copy=True, na_value=np.nan)
+        totals = np.maximum(counts.totals, 1)  # A cell without counts must not get a zero.
+        return totals / np.median(totals)
+    sizes = numbers_of(obs_column(data, mod, name))
     if n_bad := np.count_nonzero(~(np.isfinite(sizes) & (sizes > 0))):
         raise ValueError(
             f"Size factors must be positive, finite numbers, but obs[{name!r}] is not for "
@@ -123,45 +70,121 @@ def _given_size_factors(data: Data, mod: str | None, name: str | None) -> NDArra
     return sizes
 
 
-def _survey(matrix: Any, adata: AnnData, layer: str | None) -> _Survey:
-    totals, n_detected, largest = np.zeros(adata.n_obs), np.zeros(adata.n_vars, np.int64), 0.0
-    for cells, genes, values in read_blocks(matrix):
-        check_counts(values.data, adata, layer)
-        # In float64, sums of counts are exact, and so the same for every layout.
-        totals[cells] += values @ np.ones(values.shape[1])
-        n_detected[genes] += _per_gene(values)
-        largest = max(largest, float(values.data.max(initial=0)))
-    return _Survey(totals, n_detected, largest)
+class CellCounts:
+    """The ``Counts`` of an AnnData. Its columns are the matrix's genes, without other features."""
+
+    def __init__(self, adata: AnnData, layer: str | None, use_raw: bool, bands: Bands) -> None:
+        self.adata, self.use_raw, self.place = adata, use_raw, blocks.place_of(layer, use_raw)
+        self.genes: Genes = read_genes(adata, use_raw)
+        self.shape = adata.n_obs, len(self.genes.names)
+        self._bands, self._columns = bands, self.genes.in_matrix
+
+    @property
+    def totals(self) -> NDArray[np.float64]:
+        return self._survey[0]
+
+    @property
+    def n_detected(self) -> NDArray[np.int64]:
+        return self._survey[1]
+
+    @property
+    def expressed(self) -> NDArray[np.intp]:
+        """The genes that any cell has a count of, which are the columns of ``sum_by``."""
+        return np.flatnonzero(self.n_detected)
+
+    def take(self, cells: NDArray, genes: NDArray | None = None) -> sparse.csr_array:
+        """Some cells, with all genes or some. Both are given in rising order."""
+        spans = self._checked_spans(large=True)
+        parts = np.split(cells, np.searchsorted(cells, [span.start for span in spans[1:]]))
+        jobs = [(s, (part - s.start,)) for s, part in zip(spans, parts, strict=True) if len(part)]
+        columns = self._columns if genes is None else self._columns[genes]
+        if not jobs:
+            return sparse.csr_array((0, len(columns)), dtype=np.uint32)
+        return blocks.stacked(self._bands.run(partial(_take, columns), jobs, "reading cells"))
+
+    def map(self, task: Callable[..., tuple[NDArray, ...]], *per_cell: NDArray) -> list[NDArray]:
+        jobs = [(span, tuple(rows[span] for rows in per_cell)) for span in self._checked_spans()]
+        return _joined(self._bands.run(partial(_map, self._columns, task), jobs, "scoring cells"))
+
+    def sum_by(self, rows: NDArray, n_rows: int) -> sparse.csr_array:
+        from scsc._adata.row_sums import add_sums
+
+        rows = rows.astype(np.min_scalar_type(n_rows - 1))  # Less to send, and a faster sort.
+        jobs = [(span, (rows[span], n_rows)) for span in self._checked_spans(large=True)]
+        sums = self._bands.reduce(partial(_sum, self._columns), jobs, add_sums, "summing counts")
+        column = (np.cumsum(self.n_detected > 0) - 1).astype(sums.indices.dtype)
+        stored = sums.data, column[sums.indices], sums.indptr
+        return sparse.csr_array(stored, shape=(n_rows, len(self.expressed)))
+
+    def _checked_spans(self, large: bool = False) -> list[slice]:
+        _ = self._survey
+        return self._bands.spans(large)
+
+    @cached_property
+    def _survey(self) -> tuple[NDArray, NDArray]:
+        jobs = [(span, ()) for span in self._bands.spans(large=True)]
+        task = partial(_survey, self._columns)
+        try:
+            totals, n_detected = self._bands.reduce(task, jobs, _add_surveys, "checking counts")
+        except NotCountsError as fault:
+            raise refusal(fault, self.adata, self.place) from None
+        if not n_detected.any():
+            raise ValueError(f"{self.place} is zero for all genes. Pass the layer with the counts.")
+        return totals, n_detected
 
 
-def _per_gene(values: sparse.csr_array | sparse.csc_array) -> NDArray:
-    """Stored entries per column."""
-    if values.format == "csc":
-        return np.diff(values.indptr)
-    return np.bincount(values.indices, minlength=values.shape[1])
+def _genes_of(piece: Any, columns: NDArray) -> sparse.csr_array:
+    values = blocks.canonical(piece)
+    return values if len(columns) == values.shape[1] else values[:, columns]
 
 
-def _gather(matrix: Any, chosen: NDArray, survey: _Survey) -> sparse.csc_array:
-    """Write each block's entries straight to their final place."""
-    indptr = np.concatenate([[0], np.cumsum(survey.n_detected[chosen])])
-    n_entries, n_cells = int(indptr[-1]), len(survey.totals)
-    count_type = np.dtype(np.uint16 if survey.largest < 2**16 else np.uint32)
-    index_type = np.dtype(np.int32 if max(n_entries, n_cells) < 2**31 else np.int64)
-    refuse_if_too_large(
-        n_entries * (count_type.itemsize + index_type.itemsize),
-        f"Holding {n_entries:,} nonzero counts",
-        "Model fewer genes (n_top_genes, mask_var) or fewer cells.",
+def _block(piece: Any, columns: NDArray) -> sparse.csr_array:
+    values = _genes_of(piece, columns)
+    return blocks.with_data(values, values.data.astype(np.uint32, copy=False))
+
+
+def _small_pieces(piece: Any) -> list[tuple[slice, Any]]:
+    piece = piece.tocsr() if sparse.issparse(piece) else piece
+    spans = blocks.spans(piece.shape[0], piece.size, 2 * blocks.BLOCK_ENTRIES)
+    return [(span, blocks.rows_of(piece, span)) for span in spans]
+
+
+def _survey(columns: NDArray, piece: Any) -> tuple[NDArray, NDArray]:
+    parts = []
+    for _, small in _small_pieces(piece):
+        values = _genes_of(small, columns)
+        counts, filled = as_counts(values.data), np.diff(values.indptr) > 0
+        totals = np.zeros(len(filled))
+        totals[filled] = np.add.reduceat(counts, values.indptr[:-1][filled], dtype=np.int64)
+        parts.append((totals, np.bincount(values.indices, minlength=len(columns))))
+    return _add_surveys(parts)
+
+
+def _add_surveys(parts: list[tuple[NDArray, NDArray]]) -> tuple[NDArray, NDArray]:
+    totals, n_detected = zip(*parts, strict=True)
+    return np.concatenate(totals), np.sum(n_detected, axis=0)
+
+
+def _take(columns: NDArray, piece: Any, cells: NDArray) -> sparse.csr_array:
+    if np.array_equal(cells, np.arange(piece.shape[0])):
+        return _block(piece, columns)
+    return _block((piece.tocsr() if sparse.issparse(piece) else piece)[cells], columns)
+
+
+def _map(columns: NDArray, task: Callable, piece: Any, *per_cell: NDArray) -> list[NDArray]:
+    return _joined(
+        [
+            task(_block(small, columns), *(rows[span] for rows in per_cell))
+            for span, small in _small_pieces(piece)
+        ]
     )
-    counts, indices = np.empty(n_entries, count_type), np.empty(n_entries, index_type)
-    next_free = indptr[:-1].copy()
-    for cells, genes, values in read_blocks(matrix):
-        inside = slice(*np.searchsorted(chosen, [genes.start, genes.stop]))
-        columns = chosen[inside] - genes.start
-        piece = (values if len(columns) == values.shape[1] else values[:, columns]).tocsc()
-        lengths = np.diff(piece.indptr)
-        places = np.repeat(next_free[inside] - piece.indptr[:-1], lengths) + np.arange(piece.nnz)
-        counts[places] = piece.data.astype(count_type)
-        indices[places] = piece.indices.astype(index_type) + cells.start
-        next_free[inside] += lengths
-    stored = counts, indices, indptr.astype(index_type)
-    return sparse.csc_array(stored, shape=(n_cells, len(chosen)))
+
+
+def _joined(results: list[Any]) -> list[NDArray]:
+    return [np.concatenate(arrays) for arrays in zip(*results, strict=True)]
+
+
+def _sum(columns: NDArray, piece: Any, rows: NDArray, n_rows: int) -> sparse.csr_array:
+    from scsc._adata.row_sums import sum_rows
+
+    return sum_rows(_block(piece, columns), rows, n_rows)

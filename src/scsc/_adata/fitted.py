@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scsc._adata.columns import read_groups
+from scsc._adata.labels import read_groups
 from scsc._adata.modality import Data
 from scsc._adata.store import Result
 

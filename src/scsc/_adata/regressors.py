@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pandas.api.types import is_numeric_dtype
 
-from scsc._adata.columns import obs_column, read_groups
+from scsc._adata.columns import obs_column
+from scsc._adata.labels import read_groups
 from scsc._adata.modality import Data, modality
 
 _MOST_LEVELS = 500

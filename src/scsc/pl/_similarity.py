@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scsc import get
-from scsc._adata.columns import obs_column, read_groups
+from scsc._adata.columns import obs_column
+from scsc._adata.labels import read_groups
 from scsc._adata.modality import Data, modality
 from scsc._adata.store import Result, read_result
 from scsc.get._similarity import _positions, _sample

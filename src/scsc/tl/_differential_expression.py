@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scsc._adata.columns import obs_column, read_groups
+from scsc._adata.columns import obs_column
 from scsc._adata.differential import FITTED, without_key
+from scsc._adata.labels import read_groups
 from scsc._adata.modality import modality
 from scsc._adata.store import Result, read_result, write_result
 from scsc._differential.design import Covariate, build_design

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from scsc._adata.counts import read_counts
+from scsc._adata.old_counts import read_counts
 from scsc._adata.genes import AUTO
 from scsc._adata.memory import refuse_if_too_large
 from scsc._adata.modality import Data, copy_of, modality

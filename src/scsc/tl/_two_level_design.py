@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scsc._adata.columns import Groups, check_subjects, obs_column, read_groups
+from scsc._adata.columns import obs_column
+from scsc._adata.labels import Groups, check_subjects, read_groups
 from scsc._adata.modality import Data
 
 STARTS = ("many", "one")

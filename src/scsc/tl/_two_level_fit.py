@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import NDArray
 
-from scsc._adata.counts import Counts
+from scsc._adata.old_counts import Counts
 from scsc._adata.store import Result
 from scsc._mcmc.chains import Runner
 from scsc._priors import TwoLevelPriors

@@ -8,7 +8,7 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 from numpy.typing import NDArray
 
-from scsc._adata.counts import Counts, sum_counts
+from scsc._adata.old_counts import Counts, sum_counts
 from scsc._adata.store import Result
 from scsc._posterior.partitions import (
     binder_draw,

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from scsc._adata.columns import read_groups
+from scsc._adata.labels import read_groups
 from scsc._adata.measurements import as_names, read_values
 from scsc._adata.modality import Data, copy_of, modality
 from scsc._adata.regressors import read_regressors

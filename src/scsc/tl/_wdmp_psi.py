@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from scsc._adata.columns import Groups, read_groups
+from scsc._adata.labels import Groups, read_groups
 from scsc._adata.modality import Data
 from scsc._wdmp.dependence import Dependence, as_correlation, from_blocks, from_matrix
 

@@ -1,0 +1,85 @@
+"""Notice genes that an outer join filled with zeros for the subjects of some studies.
+
+Biology silences genes by degrees, so for each gene that a set of subjects lacks, others are nearly
+lacking. A join leaves genes of all cell types at exactly zero, and hardly any near it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from scsc._sums import Sums
+
+_EXPECTED = 20  # A gene is judged where this many counts are expected.
+_NEARLY_ZERO = 0.1
+_SETS_TO_TRY = 8
+# Enough to warn of: more genes than the Y chromosome expresses, or a few that are a real share.
+_MANY, _FEW, _SHARE = 25, 3, 0.02
+_SEX_GENE = re.compile(
+    r"XIST|TSIX|RPS4Y\d|TTTY\d+|(DDX3|EIF1A|EIF2S3|NLGN4|PRK|TMSB4|TXLNG|USP9|UT|ZF)Y|KDM5D", re.I
+)
+
+
+def unmeasured_genes(sums: Sums, genes: Iterable[str], subjects: Iterable[str]) -> list[str]:
+    """The text of a warning, if one is due. ``genes`` names the columns of the sums."""
+    gene_names, subject_names = np.array(list(genes), object), np.array(list(subjects), object)
+    for lacking in _sets_without_genes(sums):
+        inside = lacking[sums.subject]
+        if any(not set(batch[inside]) & set(batch[~inside]) for batch in sums.batch.T):
+            continue  # The user has named the studies as batches.
+        if len(absent := _absent_genes(sums, inside, gene_names)):
+            return [
+                f"{len(absent):,} genes ({_some(gene_names[absent])}) are zero in every cell of "
+                f"{lacking.sum():,} subjects ({_some(subject_names[lacking])}), but well expressed "
+                "in the others. An outer join leaves such zeros for genes that a study did not "
+                "measure, and they can pass for subgroups or differential expression. Keep the "
+                "shared genes (join='inner'), or pass the column of studies as batch_key."
+            ]
+    return []
+
+
+def _sets_without_genes(sums: Sums) -> Iterator[NDArray[np.bool_]]:
+    """Sets of subjects that are just those without some genes, the least likely ones first."""
+    rows = np.arange(len(sums.subject))
+    by_subject = (
+        sparse.csr_array((np.ones(len(rows), np.int64), (sums.subject, rows))) @ sums.counts
+    )
+    totals, depths = by_subject.sum(axis=0), by_subject.sum(axis=1)
+    by_subject.data = np.ones(by_subject.nnz, np.int64)
+    seen_depth = depths @ by_subject
+    missed = totals * (1 - seen_depth / depths.sum())
+    suspects = np.flatnonzero(missed >= _EXPECTED / 2)
+    # Genes that are seen in the same subjects have the same sum of these numbers.
+    fingerprint = np.random.default_rng(0).integers(2**40, size=len(depths)) @ by_subject
+    _, first, n_genes = np.unique(fingerprint[suspects], return_index=True, return_counts=True)
+    tried = suspects[first[np.argsort(-n_genes, kind="stable")[:_SETS_TO_TRY]]]
+    yield from by_subject[:, tried].toarray().T == 0
+
+
+def _absent_genes(sums: Sums, inside: NDArray, names: NDArray) -> NDArray[np.intp]:
+    """The genes that the rows ``inside`` cannot have measured, from the best expressed."""
+    observed = sums.counts[np.flatnonzero(inside)].sum(axis=0)
+    outside = sums.counts[np.flatnonzero(~inside)]
+    elsewhere = outside.sum(axis=0)
+    depth = observed.sum() / max(elsewhere[observed > 0].sum(), 1)
+    judged = depth * elsewhere >= _EXPECTED
+    n_nearly = np.sum(judged & (observed > 0) & (observed < _NEARLY_ZERO * depth * elsewhere))
+    enough = max(min(_MANY, _SHARE * judged.sum()), _FEW, 2 * n_nearly)
+    absent = np.flatnonzero(judged & (observed == 0))
+    if len(absent) < enough:
+        return absent[:0]
+    absent = absent[[not _SEX_GENE.fullmatch(str(name)) for name in names[absent]]]
+    # The markers of a type that these subjects lack are missing from the types that they have.
+    shared = np.isin(sums.label[~inside], sums.label[inside])
+    if shared.any():
+        absent = absent[outside[np.flatnonzero(shared)].sum(axis=0)[absent] > 0]
+    return absent[np.argsort(-elsewhere[absent])] if len(absent) >= enough else absent[:0]
+
+
+def _some(names: NDArray, most: int = 5) -> str:
+    return ", ".join(map(str, names[:most])) + ", ..." * (len(names) > most)
