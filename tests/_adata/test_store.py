@@ -90,7 +90,7 @@ def test_ctrl_c_at_any_line_changes_nothing(adata, as_view):
             assert_same(snapshot(target), before)
         finally:
             sys.settrace(tracer)
-    assert n_lines > 30
+    assert 30 < n_lines < 999
     assert "fit_new" in target.obsm
     if as_view:
         assert_same(snapshot(adata), parent)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,14 +13,21 @@ from anndata import AnnData
 
 from scsc._adata.lazy import column_of, in_memory
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SLOTS = ("obs", "obsm", "var", "varm", "beside")
 _SAVABLE_KEY = re.compile(r"[^./\\\0][^/\\\0]*")  # h5ad and zarr use keys as paths.
+_CONCAT = (
+    "anndata.concat keeps a result only for subsets of one fit, and only with merge='same' and "
+    "uns_merge='same'."
+)
 
 
 @dataclass
 class Result:
-    """Entries by short name: ``obs["cell_type"]`` is stored as ``obs["<key>_cell_type"]``."""
+    """Entries by short name: ``obs["cell_type"]`` is stored as ``obs["<key>_cell_type"]``.
+
+    ``obsm["X"]`` is stored as ``obsm["X_<key>"]``, as scanpy names an embedding.
+    """
 
     obs: dict[str, Any] = field(default_factory=dict)
     obsm: dict[str, Any] = field(default_factory=dict)
@@ -30,25 +37,56 @@ class Result:
     """The contents of ``uns[key]``."""
     beside: dict[str, Any] = field(default_factory=dict)
     """Entries for ``uns["<key>_<name>"]``, where scanpy looks for them."""
+    colours: dict[str, Sequence[str]] = field(default_factory=dict)
+    """By column of obs, in the order of its categories. A new column has none otherwise."""
     obs_as_read: dict[str, Any] = field(default_factory=dict, repr=False)
     """The columns that ``read_result`` gave out. Written back as they are, they keep colours."""
+
+    def find(self, *path: str) -> Any:
+        """An entry of ``uns``, by the names that lead to it."""
+        node = self.uns
+        for name in path:
+            if name not in node:
+                raise self.incomplete(name)
+            node = node[name]
+        return node
+
+    def lists(self, slot: str, name: str) -> bool:
+        """Whether an entry was written, even if the user has removed it since."""
+        entries = getattr(self, slot)
+        return name in entries or name in getattr(entries, "removed", ())
+
+    @staticmethod
+    def incomplete(name: str) -> KeyError:
+        return KeyError(f"The result in uns lacks {name!r}. {_CONCAT} Run the tool again.")
 
 
 class _Entries(dict[str, Any]):
     """The entries of one slot, which explain themselves when the user has removed one."""
 
     def __init__(self, slot: str, key: str) -> None:
-        self.slot, self.key = "uns" if slot == "beside" else slot, key
+        self.slot, self.key, self.removed = slot, key, set[str]()
 
     def __missing__(self, name: str) -> Any:
+        place = _place(self.slot, full_name(self.key, self.slot, name))
+        if name not in self.removed:
+            raise KeyError(f"{place} is missing: the fit under key={self.key!r} does not write it.")
         raise KeyError(
-            f"{self.slot}['{self.key}_{name}'] is missing: it was removed or renamed, or the fit "
-            f"under key={self.key!r} does not write it. Run the tool again."
+            f"{place} is missing: it was removed or renamed. {_CONCAT} Restore it, or run the tool "
+            "again."
         )
 
 
-def check_key(adata: AnnData, key: str) -> None:
-    """Refuse, before sampling, a key that cannot be saved or that holds something else."""
+def full_name(key: str, slot: str, name: str) -> str:
+    """What an entry is called in the object."""
+    return f"X_{key}" if (slot, name) == ("obsm", "X") else f"{key}_{name}"
+
+
+def check_key(adata: AnnData, key: str, slots: Mapping[str, Iterable[str]] | None = None) -> None:
+    """Refuse, before sampling, a key that cannot be saved or would replace what it did not write.
+
+    ``slots`` holds the short names that are about to be written.
+    """
     if not isinstance(key, str) or not _SAVABLE_KEY.fullmatch(key):
         raise ValueError(
             f"key_added={key!r} cannot be saved to h5ad or zarr. Use a string that is not empty, "
@@ -59,43 +97,68 @@ def check_key(adata: AnnData, key: str) -> None:
             f"uns[{key!r}] holds something that is not an scsc result. Choose another key_added, "
             f"or remove it: del adata.uns[{key!r}]."
         )
+    wanted = {slot: list(names) for slot, names in (slots or {}).items()}
+    own = _own_slots(adata, key, wanted)
+    taken = [
+        _place(slot, full)
+        for slot, names in wanted.items()
+        for name in names
+        if (full := full_name(key, slot, name)) in _container(adata, slot)
+        and name not in own.get(slot, ())
+    ]
+    if taken:
+        raise ValueError(
+            f"Writing under the key {key!r} would replace {', '.join(taken)}, which no result "
+            "under this key wrote. Choose another key_added, or rename or delete what is there."
+        )
 
 
 def read_result(adata: AnnData, key: str, tool: str | None = None) -> Result:
-    """The result under ``key``, which must come from ``tool`` if that is given.
+    """The result under ``key`` in the current format. It must come from ``tool`` if that is given.
 
     Its dictionaries are new; the arrays in them are not copied.
     """
+    from scsc._adata.schema.migration import migrate
+
     if not _is_result(adata.uns.get(key)):
         keys = [name for name, entry in adata.uns.items() if _is_result(entry)]
         tools = f"scsc.tl.{tool}" if tool else "scsc.tl.two_level_cluster or scsc.tl.wdmp"
         hint = f", or pass key=, one of {keys}" if keys else ""
-        raise KeyError(f"No scsc result under key={key!r}. Run {tools} first{hint}.")
+        lost = f" Its columns are there, but not uns[{key!r}]. {_CONCAT}"
+        raise KeyError(
+            f"No scsc result under key={key!r}.{lost * _has_draws(adata, key)} Run {tools} "
+            f"first{hint}."
+        )
     result = Result(uns=in_memory(dict(adata.uns[key])))
     if result.uns["format_version"] > FORMAT_VERSION:
         raise ValueError(f"The result under {key!r} is from a newer scsc. Upgrade scsc to read it.")
-    if tool is not None and (found := result.uns["params"]["tool"]) != tool:
+    if (found := result.find("params", "tool")) != tool and tool is not None:
         raise ValueError(
             f"This needs a result of scsc.tl.{tool}, but key={key!r} holds one of scsc.tl.{found}."
         )
-    for slot, names in result.uns.pop("slots").items():
+    listed = result.uns.pop("slots")
+    for slot in _SLOTS:
         stored, entries = _container(adata, slot), _Entries(slot, key)
-        for name in names:
-            if (full := f"{key}_{name}") in stored:
+        for name in listed.get(slot, ()):
+            if (full := full_name(key, slot, name)) in stored:
                 is_column = slot in ("obs", "var")
                 entries[name] = column_of(stored, full) if is_column else in_memory(stored[full])
+            else:
+                entries.removed.add(name)
         setattr(result, slot, entries)
     result.obs_as_read = dict(result.obs)
+    migrate(result)
     return result
 
 
 def write_result(adata: AnnData, key: str, result: Result) -> None:
     """Replace all that is stored under ``key``; after an error or Ctrl-C, nothing has changed."""
-    check_key(adata, key)
+    slots = {slot: list(getattr(result, slot)) for slot in _SLOTS}
+    check_key(adata, key, slots)
     before = dict(vars(adata))
     try:
         _detach(adata)
-        _replace(adata, key, result)
+        _replace(adata, key, result, slots)
     except BaseException:
         adata.__dict__ = before
         raise
@@ -105,8 +168,23 @@ def _is_result(entry: object) -> bool:
     return isinstance(entry, Mapping) and "format_version" in entry and "slots" in entry
 
 
+def _has_draws(adata: AnnData, key: str) -> bool:
+    return any(f"{key}_draws" in slot for slot in (adata.obsm, adata.varm))
+
+
+def _own_slots(adata: AnnData, key: str, wanted: dict[str, list[str]]) -> dict[str, Any]:
+    """The short names that this key has written."""
+    listed = in_memory(adata.uns.get(key, {}).get("slots", {}))
+    # anndata.concat drops uns, or the lists in which fits differ. The draws still show a fit.
+    return (wanted if _has_draws(adata, key) else {}) | listed
+
+
 def _container(adata: AnnData, slot: str) -> Any:
     return adata.uns if slot == "beside" else getattr(adata, slot)
+
+
+def _place(slot: str, name: str) -> str:
+    return f"{'uns' if slot == 'beside' else slot}[{name!r}]"
 
 
 def _detach(adata: AnnData) -> None:
@@ -119,21 +197,24 @@ def _detach(adata: AnnData) -> None:
     adata._obs, adata._var = (in_memory(table).copy(deep=False) for table in (adata.obs, adata.var))
 
 
-def _replace(adata: AnnData, key: str, result: Result) -> None:
-    previous = in_memory(adata.uns.get(key, {}).get("slots", {}))
-    slots = {slot: list(getattr(result, slot)) for slot in _SLOTS}
+def _replace(adata: AnnData, key: str, result: Result, slots: dict[str, list[str]]) -> None:
+    previous = _own_slots(adata, key, slots)
     for slot, names in slots.items():
         stored = _container(adata, slot)
         for name in set(previous.get(slot, ())) - set(names):
-            if f"{key}_{name}" in stored:
-                del stored[f"{key}_{name}"]
+            if (full := full_name(key, slot, name)) in stored:
+                del stored[full]
         for name, value in getattr(result, slot).items():
             # By position: names may repeat.
-            stored[f"{key}_{name}"] = value.values if isinstance(value, pd.Series) else value
-    for name in {*previous.get("obs", ()), *result.obs}:
+            is_column = isinstance(value, pd.Series)
+            stored[full_name(key, slot, name)] = value.values if is_column else value
+    # Colours describe the column that they were chosen for. Those of a new one are the user's.
+    for name in previous.get("obs", ()):
         if name not in result.obs or result.obs[name] is not result.obs_as_read.get(name):
             adata.uns.pop(f"{key}_{name}_colors", None)
             adata.uns.pop(f"dendrogram_{key}_{name}", None)
+    for name, colours in result.colours.items():
+        adata.uns.setdefault(f"{key}_{name}_colors", list(colours))
     # uns is not trimmed with the object, so the shape at the first write tells subsets apart.
     uns = {"fitted_shape": list(adata.shape), **result.uns}
     adata.uns[key] = {**uns, "format_version": FORMAT_VERSION, "slots": slots}

@@ -1,0 +1,179 @@
+"""Frozen dataclasses to and from what h5ad and zarr can hold.
+
+A record becomes a dictionary in uns, except for its ``PerCell`` and ``PerGene`` fields, which
+records inside tuples and dictionaries cannot have. Type hints guide the way back, so that no class
+name is stored and classes may be renamed or moved. Files do not keep the order of a dictionary.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import MISSING, fields, is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from scsc._adata.store import Result
+
+Record = TypeVar("Record")
+_BYTE = 255
+
+
+def pack(result: Result, record: Any, *path: str, prefix: str = "") -> None:
+    """Put a record at ``uns[key][path]``, in place of what is there, or without a path beside it.
+
+    Its aligned fields become ``"<key>_<prefix><field>"`` in obs, obsm, var or varm.
+    """
+    drop(result, cls=type(record), prefix=prefix)
+    packed = _encode(record, result, prefix)
+    if path:
+        _parent(result, path)[path[-1]] = packed
+    else:
+        result.uns |= packed
+
+
+def unpack(result: Result, cls: type[Record], *path: str, prefix: str = "") -> Record:
+    """The record that ``pack`` stored, or as much of it as ``cls`` has fields for."""
+    return _decode(result.find(*path), cls, result, prefix)
+
+
+def drop(result: Result, *path: str, cls: type | None = None, prefix: str = "") -> None:
+    """Remove what lies at a path of uns, and the aligned fields of ``cls``."""
+    if path:
+        _parent(result, path).pop(path[-1], None)
+    for slot, names in slots_of(cls, prefix).items() if cls else ():
+        for name in names:
+            getattr(result, slot).pop(name, None)
+
+
+def slots_of(cls: type, prefix: str = "") -> dict[str, list[str]]:
+    """Where the aligned fields of a record may go, for ``check_key``."""
+    slots: dict[str, list[str]] = {}
+    for axis, name in _aligned(cls, prefix):
+        for slot in (axis, f"{axis}m"):
+            slots.setdefault(slot, []).append(name)
+    return slots
+
+
+def narrow(values: NDArray) -> NDArray:
+    """Integers in the smallest type that holds them; anything else as it is."""
+    if values.dtype.kind not in "iu":
+        return values
+    low, high = int(values.min(initial=0)), int(values.max(initial=0))
+    dtype = np.min_scalar_type(min(low, -high - 1) if low else high)
+    return values.astype(dtype.str, copy=False)  # zarr knows only one of the names of 64 bits.
+
+
+def _parent(result: Result, path: tuple[str, ...]) -> dict[str, Any]:
+    """The dictionary that holds the path's last name. It is a copy: the object's own stays."""
+    node = result.uns
+    for name in path[:-1]:
+        node[name] = dict(node.get(name, {}))
+        node = node[name]
+    return node
+
+
+@cache
+def _hints(cls: type) -> dict[str, tuple[Any, str | None, bool]]:
+    """Per field: its type, the axis that it follows, and whether it may be None."""
+    found, hints = {}, get_type_hints(cls, include_extras=True)
+    for field in fields(cls):
+        hint = hints[field.name]
+        options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+        hint = next(option for option in options if option is not NoneType)
+        axis = get_args(hint)[1] if get_origin(hint) is Annotated else None
+        found[field.name] = hint, axis, NoneType in options
+    return found
+
+
+def _aligned(cls: type, prefix: str) -> Iterator[tuple[str, str]]:
+    for name, (hint, axis, _) in _hints(cls).items():
+        if axis:
+            yield axis, prefix + name
+        elif is_dataclass(hint):
+            yield from _aligned(hint, prefix)
+
+
+def _encode(value: Any, result: Result, prefix: str) -> Any:
+    if is_dataclass(value):
+        packed = {}
+        for name, (_, axis, _) in _hints(type(value)).items():
+            if (entry := getattr(value, name)) is None:
+                continue
+            if axis:
+                slot = axis if entry.ndim == 1 else f"{axis}m"
+                getattr(result, slot)[prefix + name] = narrow(entry)
+            else:
+                packed[name] = _encode(entry, result, prefix)
+        return packed
+    if isinstance(value, tuple):
+        if all(isinstance(entry, str) for entry in value):
+            return np.array(value, dtype=object)
+        value = {str(index): entry for index, entry in enumerate(value)}
+    if isinstance(value, dict):
+        return {name: _encode(entry, result, prefix) for name, entry in value.items()}
+    if sparse.issparse(value):
+        return _encode_sparse(sparse.csr_array(value))
+    return narrow(value) if isinstance(value, np.ndarray) else value
+
+
+def _decode(stored: Any, hint: Any, result: Result, prefix: str) -> Any:
+    if is_dataclass(hint):
+        return _decode_record(stored, hint, result, prefix)
+    if get_origin(hint) is tuple:
+        if isinstance(stored, Mapping):
+            stored = [stored[str(index)] for index in range(len(stored))]
+        return tuple(_decode(entry, get_args(hint)[0], Result(), "") for entry in stored)
+    if get_origin(hint) is dict:
+        return {k: _decode(v, get_args(hint)[1], Result(), "") for k, v in stored.items()}
+    if hint is sparse.csr_array:
+        return _decode_sparse(stored)
+    if hint in (bool, int, float, str):
+        return hint(stored)
+    # Arithmetic on narrow integers overflows in silence.
+    is_integer = isinstance(stored, np.ndarray) and stored.dtype.kind in "iu"
+    return stored.astype(np.int64) if is_integer else stored
+
+
+def _decode_record(stored: Mapping, cls: Any, result: Result, prefix: str) -> Any:
+    values: dict[str, Any] = {}
+    for field in fields(cls):
+        hint, axis, optional = _hints(cls)[field.name]
+        if axis:
+            name, slots = prefix + field.name, (axis, f"{axis}m")
+            slot = next((slot for slot in slots if result.lists(slot, name)), None)
+            if slot or not optional:
+                values[field.name] = np.asarray(getattr(result, slot or axis)[name])
+            else:
+                values[field.name] = None
+        elif field.name in stored:
+            values[field.name] = _decode(stored[field.name], hint, result, prefix)
+        elif optional:
+            values[field.name] = None
+        elif field.default is MISSING and field.default_factory is MISSING:
+            raise result.incomplete(field.name)
+    return cls(**values)
+
+
+def _encode_sparse(matrix: sparse.csr_array) -> dict[str, NDArray]:
+    """Most counts fit a byte, so the few large ones are kept apart: 3 bytes an entry, not 12."""
+    parts = {"shape": np.array(matrix.shape), "indptr": matrix.indptr, "indices": matrix.indices}
+    data = matrix.data
+    if data.dtype.kind in "iu" and data.min(initial=0) >= 0:
+        large = np.flatnonzero(data > _BYTE)
+        parts |= {"large_at": large, "large": data[large]}
+        data = data.astype(np.uint8)
+    return {name: narrow(values) for name, values in (parts | {"data": data}).items()}
+
+
+def _decode_sparse(parts: Mapping[str, NDArray]) -> sparse.csr_array:
+    data = parts["data"].astype(np.int64) if parts["data"].dtype.kind in "iu" else parts["data"]
+    if "large" in parts:
+        data[parts["large_at"]] = parts["large"]
+    index = np.int32 if len(data) < 2**31 else np.int64
+    stored = data, parts["indices"].astype(index), parts["indptr"].astype(index)
+    return sparse.csr_array(stored, shape=tuple(map(int, parts["shape"])))

@@ -1,0 +1,112 @@
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field, replace
+
+import numpy as np
+import pytest
+from numpy.typing import NDArray
+from scipy import sparse
+
+from scsc._adata.schema.packing import drop, narrow, pack, slots_of, unpack
+from scsc._adata.store import Result, check_key, read_result, write_result
+from scsc._axes import PerCell, PerGene
+from tests.forms import assert_same, cohort, opened, quiet_zarr
+
+pytestmark = quiet_zarr
+
+
+@dataclass(frozen=True)
+class Inner:
+    codes: NDArray
+    per_gene: PerGene | None = None
+
+
+@dataclass(frozen=True)
+class Outer:
+    counts: sparse.csr_array
+    per_cell: PerCell
+    inner: Inner
+    several: tuple[Inner, ...]
+    by_name: dict[str, NDArray]
+    names: tuple[str, ...]
+    no_names: tuple[str, ...]
+    flag: bool
+    number: int
+    absent: NDArray | None
+    empty: dict[str, NDArray] = field(default_factory=dict)
+
+
+RECORD = Outer(
+    counts=sparse.csr_array(np.array([[0, 255, 256], [2**40, 0, 1]])),
+    per_cell=np.arange(96),
+    inner=Inner(np.array([-1, 128]), np.arange(60.0).reshape(30, 2)),
+    several=tuple(Inner(np.array([index])) for index in range(11)),
+    by_name={"a": np.array([200, 100]), "b": np.zeros((2, 0))},
+    names=("a/b", "é"),
+    no_names=(),
+    flag=True,
+    number=3,
+    absent=None,
+)
+
+
+def written(record=RECORD):
+    adata, result = cohort(), Result(uns={"params": {"tool": "wdmp"}})
+    pack(result, record, "some", "place", prefix="my_")
+    write_result(adata, "fit", result)
+    return adata
+
+
+def read(adata, cls=Outer):
+    return unpack(read_result(adata, "fit"), cls, "some", "place", prefix="my_")
+
+
+@pytest.mark.parametrize("where", ["h5ad", "zarr", "lazy_zarr"])
+def test_a_record_survives_the_disk(where, tmp_path):
+    with opened(written(), where, tmp_path) as adata:
+        record = read(adata)
+    assert [inner.codes[0] for inner in record.several] == list(range(11))
+    assert_same(*(asdict(replace(each, several=())) for each in (record, RECORD)))
+    assert (record.flag, record.names, record.no_names) == (True, RECORD.names, ())
+    assert record.by_name["a"][0] + record.by_name["a"][1] == 300
+
+
+def test_aligned_fields_follow_a_subset():
+    record = read(written()[10:12, 5:6])
+    assert (record.per_cell.tolist(), record.inner.per_gene.tolist()) == ([10, 11], [[10, 11]])
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [([], "u1"), ([255], "u1"), ([256], "u2"), ([-128, 127], "i1"), ([-1, 128], "i2")],
+)
+def test_integers_take_the_least_room(values, dtype):
+    assert narrow(np.array(values, int)).dtype == dtype
+
+
+def test_a_new_record_leaves_nothing_of_the_old_and_the_object_alone():
+    adata = written()
+    result = read_result(adata, "fit")
+    pack(result, replace(RECORD, inner=Inner(np.arange(2))), "some", "place", prefix="my_")
+    assert not result.varm
+    drop(result, "some", "place", cls=Outer, prefix="my_")
+    assert not result.obs
+    assert not result.uns["some"]
+    assert read(adata).number == 3
+
+
+def test_what_is_lost_is_named():
+    adata = written()
+    del adata.varm["fit_my_per_gene"]
+    with pytest.raises(KeyError, match=r"varm\['fit_my_per_gene'\] is missing"):
+        read(adata)
+    del adata.uns["fit"]["some"]["place"]["counts"]
+    with pytest.raises(KeyError, match="lacks 'counts'"):
+        read(adata)
+
+
+def test_a_records_slots_are_checked():
+    adata = cohort()
+    adata.varm["fit_my_per_gene"] = np.ones((30, 2))
+    with pytest.raises(ValueError, match="would replace varm"):
+        check_key(adata, "fit", slots_of(Outer, "my_"))
