@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from scsc._adata.gene_sets import read_gene_sets
+from scsc._adata.modality import modality
+from scsc._adata.symbols import symbols_of
 from scsc.get._differential_expression import differential_expression
 
 if TYPE_CHECKING:
@@ -25,9 +29,11 @@ _COLUMNS = {
 
 def enrichment(
     adata: Data,
-    gene_sets: str | os.PathLike[str] | Mapping[str, Iterable[str]],
+    gene_sets: str | os.PathLike[str] | Mapping[str, Iterable[str]] | pd.DataFrame,
     groupby: str,
     *,
+    gene_symbols: str | None = None,
+    pool: bool = False,
     key: str = "scsc",
     mod: str | None = None,
 ) -> pd.DataFrame:
@@ -42,10 +48,17 @@ def enrichment(
     adata
         An AnnData or MuData with a fit.
     gene_sets
-        The path of a GMT file, or a mapping from the name of a set to its genes. Names must be
-        spelt as in ``var_names``.
+        The path of a GMT file, a mapping from the name of a set to its genes, or a table with the
+        columns ``source`` (set) and ``target`` (gene), as decoupler's; its weights are not used.
+        A gene that the object has only in another letter case is matched, with a warning.
     groupby
         As in :func:`scsc.get.differential_expression`.
+    gene_symbols
+        The column of var that the sets' genes are matched to, in place of ``var_names``. Genes
+        that share a symbol count once.
+    pool
+        Test one list: the genes called in any comparison and either direction, among those tested
+        in any, as in section S14 of Wu and Luo's supplement.
     key
         The fit's ``key_added``.
     mod
@@ -57,7 +70,8 @@ def enrichment(
     stored. The table is empty if no gene was called.
 
     ``group``, ``reference``, ``cell_type``, ``direction``, ``gene_set``
-        The list (``direction`` is ``"up"`` or ``"down"``) and the set.
+        The list (``direction`` is ``"up"`` or ``"down"``) and the set. With ``pool``, the first
+        four are ``"any"``.
     ``overlap``, ``set_size``, ``n_called``, ``n_tested``
         Numbers of tested genes: in both, in the set, in the list, and in all.
     ``odds_ratio``, ``p_value``, ``adjusted_p_value``
@@ -65,35 +79,30 @@ def enrichment(
     ``genes``
         The overlap, joined by semicolons.
     """
-    try:
-        import gseapy
-    except ImportError as error:
-        raise ImportError('Enrichment needs gseapy: pip install "scsc[enrichment]".') from error
-
+    if find_spec("gseapy") is None:
+        raise ImportError('Enrichment needs gseapy: pip install "scsc[enrichment]".')
+    target = modality(adata, mod)
     table = differential_expression(adata, groupby, key=key, mod=mod)
-    if isinstance(gene_sets, str | os.PathLike):
-        gene_sets = gseapy.read_gmt(os.fspath(gene_sets))
-    sets = _known_genes(gene_sets, set(table["gene"]))
-    rows = []
-    for labels, tested in table[table["lfsr"].notna()].groupby(_LABELS, sort=False):
-        called, background = tested[tested["significant"]], set(tested["gene"])
-        for direction, sign in {"up": 1, "down": -1}.items():
-            genes = set(called["gene"][sign * called["log2_fold_change"] > 0])
-            rows += [(*labels, direction, *row) for row in _test(genes, sets, background)]
+    table = table.assign(gene=symbols_of(target, table["gene"], gene_symbols))
+    sets = read_gene_sets(gene_sets, target, gene_symbols, set(table["gene"]))
+    rows = [
+        (*labels, *row)
+        for labels, called, background in _gene_lists(table[table["lfsr"].notna()], pool)
+        for row in _test(set(called), sets, set(background))
+    ]
     found = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
     return found.sort_values("p_value", kind="stable", ignore_index=True)
 
 
-def _known_genes(gene_sets: Any, known: set[str]) -> dict[str, set[str]]:
-    if not isinstance(gene_sets, Mapping) or any(isinstance(s, str) for s in gene_sets.values()):
-        raise TypeError("gene_sets must be the path of a GMT file, or map names to lists of genes.")
-    sets = {str(name): known.intersection(map(str, genes)) for name, genes in gene_sets.items()}
-    if not any(sets.values()):
-        raise ValueError(
-            f"No gene of gene_sets is among the tested genes, which look like {sorted(known)[:3]}. "
-            "Use sets with the same species and kind of name (symbols or Ensembl ids)."
-        )
-    return sets
+def _gene_lists(table: pd.DataFrame, pool: bool) -> Iterator[tuple[tuple, pd.Series, pd.Series]]:
+    """The labels, the called genes and the background of each list."""
+    if pool:
+        yield ("any",) * 4, table["gene"][table["significant"]], table["gene"]
+        return
+    for labels, tested in table.groupby(_LABELS, sort=False, observed=True, dropna=False):
+        called = tested[tested["significant"]]
+        yield (*labels, "up"), called["gene"][called["log2_fold_change"] > 0], tested["gene"]
+        yield (*labels, "down"), called["gene"][called["log2_fold_change"] < 0], tested["gene"]
 
 
 def _test(genes: set[str], sets: dict[str, set[str]], background: set[str]) -> Iterator[tuple]:
