@@ -95,7 +95,10 @@ def test_a_failed_download_says_which_file_to_put_where(tmp_path):
 @pytest.mark.usefixtures("published")
 @pytest.mark.parametrize(
     ("load", "name"),
-    [(scsc.datasets.kang, "kang_16.h5ad"), (scsc.datasets.brain_sex_genes, "array_brain.h5ad")],
+    [
+        pytest.param(scsc.datasets.kang, "kang_16.h5ad", marks=pytest.mark.slow),
+        (scsc.datasets.brain_sex_genes, "array_brain.h5ad"),
+    ],
 )
 def test_loaders_rebuild_the_reference_files(load, name, real_data, tmp_path):
     load().write_h5ad(tmp_path / name)

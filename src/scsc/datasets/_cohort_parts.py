@@ -1,14 +1,10 @@
 """Effects, cells and counts of a simulated cohort. Genes are always the last axis."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from numpy.random import Generator
-    from scipy.sparse import csr_matrix
+from numpy.random import Generator
+from scipy import sparse
 
 _N_FACTORS = 3
 _BLOCK_ENTRIES = 2**17
@@ -96,10 +92,10 @@ def level_for_density(population: Population, density: float, rng: Generator) ->
     return brentq(lambda x: -np.expm1(-rates * np.exp(x)).mean() - density, -50, 50, xtol=1e-3)
 
 
-def draw_counts(population: Population, cells: Cells, level: float, rng: Generator) -> csr_matrix:
+def draw_counts(
+    population: Population, cells: Cells, level: float, rng: Generator
+) -> sparse.csr_matrix:
     """Poisson-lognormal counts, drawn a few cells at a time."""
-    from scipy import sparse
-
     population = population._replace(
         log_means=(population.log_means + level).astype(np.float32),
         programmes=population.programmes.astype(np.float32),

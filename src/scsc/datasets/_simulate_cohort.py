@@ -1,17 +1,11 @@
 """A cohort with the nuisances of real UMI data, and a known truth."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
+from anndata import AnnData
 
 from scsc.datasets import _cohort_parts as parts
 from scsc.datasets._simulated import labelled_counts
 from scsc.tl._arguments import check_count, make_rng
-
-if TYPE_CHECKING:
-    from anndata import AnnData
 
 
 def simulate_cohort(

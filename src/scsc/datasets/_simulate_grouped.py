@@ -5,6 +5,7 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from scsc.datasets._simulated import labelled_counts
+from scsc.tl._arguments import check_count, make_rng
 
 
 def simulate_grouped(
@@ -44,11 +45,9 @@ def simulate_grouped(
         raise ValueError(f"weights needs a column for each of the {len(centres)} means.")
     if not ((shares >= 0).all() and (shares.sum(axis=1) > 0).all()):
         raise ValueError("weights must not be negative, and each row needs a positive entry.")
-    if n_per_group < 1 or n_groups < len(shares):
-        raise ValueError(
-            f"n_per_group must be at least 1, and n_groups at least {len(shares)}, one per block."
-        )
-    generator = np.random.default_rng(rng)
+    check_count("n_per_group", n_per_group)
+    check_count("n_groups", n_groups, len(shares))
+    generator = make_rng(rng)
     block = np.arange(n_groups) * len(shares) // n_groups
     shares = (shares / shares.sum(axis=1, keepdims=True))[block]
     cluster = np.concatenate([generator.choice(len(row), n_per_group, p=row) for row in shares])

@@ -1,19 +1,13 @@
 """The AnnData that the simulators return."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import numpy as np
-    from anndata import AnnData
-    from scipy.sparse import csr_matrix
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy.sparse import csr_matrix
 
 
-def labelled_counts(counts: csr_matrix, **labels: tuple[np.ndarray, int]) -> AnnData:
+def labelled_counts(counts: csr_matrix | np.ndarray, **labels: tuple[np.ndarray, int]) -> AnnData:
     """Counts with one categorical column for each (codes, number of levels), named from 1."""
-    import pandas as pd
-    from anndata import AnnData
 
     def numbered(prefix: str, n: int) -> list[str]:
         return [f"{prefix}_{i + 1}" for i in range(n)]
