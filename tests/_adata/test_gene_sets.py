@@ -35,12 +35,13 @@ def read_file(tmp_path):
     "content",
     [
         *(text().encode(code) for code in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")),
-        *(text(end=end) for end in ("\r\n", "\r", "\t\t\t\n", "\n\n\t\t\n", "\n\ufeff")),
+        *(text(end=end) for end in ("\r\n", "\r", "\t\t\t\n", ",,\n", "\n\n\t\t\n", "\n\ufeff")),
         *(text(between=between) for between in (" \t ", "\t\t", "\xa0\t")),
         text([[f'"{field}"' for field in row] for row in ROWS]),
         text([[row[0], "", *(f"{gene},1.0" for gene in row[2:])] for row in ROWS]),
         "Pathways of the year\n# MX1 and ISG15\n" + text() + "empty\tna\n",
         text() + text(),
+        text().replace(" ", "\xa0"),
     ],
     ids=lambda _: "",
 )
@@ -63,6 +64,11 @@ def test_files_as_people_save_them(read_file, content):
 def test_files_that_cannot_be_read_say_why(read_file, content, cause):
     with pytest.raises(ValueError, match=cause):
         read_file(content)
+
+
+def test_genes_that_share_a_field_are_reported(read_file):
+    with pytest.warns(UserWarning, match="'MX1, ISG15'.* more than a gene"):
+        read_file(text([*ROWS, ["third", "na", "MX1, ISG15"]]))
 
 
 def test_a_missing_description_column_loses_no_gene(read_file):

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 _FORMAT = "Each line of a GMT file holds a name, a description and genes, with tabs between them."
+_WORD = re.compile(r'[^\s,;|"]+')
 _WEIGHT = re.compile(r",-?\d+(\.\d*)?$")  # Enrichr's libraries write "GENE,1.0".
 
 
@@ -34,7 +35,7 @@ def read_gmt(
             )
     if not sets:
         raise ValueError(f"{path} holds no gene set. {_FORMAT}")
-    return sets, notes
+    return sets, notes + _joined_genes(sets, known)
 
 
 def _read_lines(path: Path, known: set[str]) -> list[_Line]:
@@ -45,8 +46,7 @@ def _read_lines(path: Path, known: set[str]) -> list[_Line]:
         raise ValueError(f"{path} is not plain text. Unpack it, or save it as UTF-8. {_FORMAT}")
     lines = []
     for number, row in enumerate(re.split(r"\r*\n|\r", text), 1):
-        # Spreadsheets and R quote fields, and joined files have a byte-order mark at each seam.
-        name, *fields = (field.strip().strip('"\ufeff').strip() for field in row.split("\t"))
+        name, *fields = map(_clean, row.rstrip(",;").split("\t"))
         if any(fields):
             description, *genes = (_WEIGHT.sub("", field) for field in fields)
             lines.append(_Line(number, name, description, list(filter(None, genes))))
@@ -55,10 +55,26 @@ def _read_lines(path: Path, known: set[str]) -> list[_Line]:
     return lines
 
 
+def _clean(field: str) -> str:
+    """Spreadsheets and R quote fields, and joined files have a byte-order mark at each seam."""
+    return field.replace("\N{NO-BREAK SPACE}", " ").strip().strip('"\ufeff').strip()
+
+
 def _lists_genes(text: str, known: set[str]) -> bool:
     """Whether a line without tabs is a set, and not a title or a comment."""
-    words = re.findall(r'[^\s,;|"]+', text.casefold())[1:]
+    words = _WORD.findall(text.casefold())[1:]
     return not text.startswith("#") and sum(word in known for word in words) > len(words) / 3
+
+
+def _joined_genes(sets: dict[str, set[str]], known: set[str]) -> list[str]:
+    """A warning if known genes are lost in fields such as "MX1, ISG15"."""
+    joined = sorted(
+        field
+        for field in set().union(*sets.values())
+        if field.casefold() not in known and not known.isdisjoint(_WORD.findall(field.casefold()))
+    )
+    text = f"{len(joined):,} fields of the GMT file, such as {joined[:3]}, hold more than a gene"
+    return [f"{text} and match none. {_FORMAT}"] if joined else []
 
 
 def _judge_descriptions(lines: list[_Line], known: set[str]) -> tuple[bool, list[str]]:
