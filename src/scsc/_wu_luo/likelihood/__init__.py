@@ -1,0 +1,1 @@
+"""The zero-inflated Poisson-lognormal likelihood, with latent rates and counts integrated out."""

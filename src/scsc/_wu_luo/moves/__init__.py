@@ -1,0 +1,1 @@
+"""Moves that leave the posterior invariant."""

@@ -1,0 +1,1 @@
+"""Warm-up: a greedy search for the place where sampling starts."""
