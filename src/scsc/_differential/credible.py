@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from scsc._differential.result import SHARED, Comparisons, Design, GeneIntervals
+
+_NOTE = "credible interval of the original model"
 _PROBABILITIES = np.array([0.005, 0.025, 0.5, 0.975, 0.995])
 
 
@@ -29,6 +32,24 @@ def summarise_differences(draws: NDArray) -> NDArray:
         low, high = differences[:, below], differences[:, above]
         summary[2:] = (low + (ranks - below) * (high - low)).T
     return summaries
+
+
+def credible_intervals(
+    summaries: NDArray, genes: NDArray, design: Design, groups: NDArray, fitted_codes: NDArray
+) -> GeneIntervals:
+    """Each of ``groups`` against the reference. ``fitted_codes`` turns codes into the draws'."""
+    reference, kept = fitted_codes[design.reference], genes >= 0
+    rows = [
+        credible_difference(summaries, fitted_codes[g], reference, design.level) for g in groups
+    ]
+    mean, lower, upper, lfsr = np.array(rows, np.float32).transpose(1, 0, 2)[..., kept]
+    subjects = np.tile(design.group >= 0, (len(groups), 1))
+    comparisons = Comparisons(
+        groups, np.full(len(groups), SHARED), (_NOTE,) * len(groups), subjects
+    )
+    mean, lower, upper = (x / np.float32(np.log(2)) for x in (mean, lower, upper))
+    is_called = (lower > 0) | (upper < 0)
+    return GeneIntervals(comparisons, genes[kept], mean, lower, upper, lfsr, is_called)
 
 
 def credible_difference(

@@ -31,8 +31,12 @@ class Design:
     """Of the groups, or of the columns of ``terms``. The fit names its own types and subgroups."""
     terms: NDArray | None = None
     """The tested columns of a slope or an interaction."""
+    main_effects: NDArray | None = None
+    """The columns of both sides of an interaction."""
+    any_of: NDArray | None = None
+    """Codes of the groups among which any difference is sought, if there are enough."""
     baseline: str = ""
-    """What those columns are measured from, in words."""
+    """What the terms are measured from, in words."""
     covariates: dict[str, NDArray] = field(default_factory=dict)
     """Under "0", "1" and so on: the codes of a factor, or floats as subjects x columns."""
     donor: NDArray | None = None
