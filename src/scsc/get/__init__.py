@@ -1,5 +1,6 @@
 """Stored results as tidy tables."""
 
+from scsc.get._cell_types import cell_types
 from scsc.get._composition import composition
 from scsc.get._density import density
 from scsc.get._diagnostics import diagnostics
@@ -11,6 +12,7 @@ from scsc.get._subjects import subjects
 from scsc.get._trace import trace
 
 __all__ = [
+    "cell_types",
     "composition",
     "density",
     "diagnostics",

@@ -7,7 +7,8 @@ import pandas as pd
 
 from scsc._adata.fitted import subject_rows
 from scsc._adata.modality import Data, modality
-from scsc._adata.store import Result, read_result
+from scsc._adata.old_view import read_old_view
+from scsc._adata.store import Result
 
 
 def composition(
@@ -34,7 +35,7 @@ def composition(
     posterior mean), and ``lower`` and ``upper`` (its 95% interval).
     """
     fitted = modality(adata, mod)
-    result = read_result(fitted, key)
+    result = read_old_view(adata, mod, key)
     table = result.uns["composition"]
     levels = list(table["by"].unique())
     by = "group" if by == "subgroup" and "group" in levels else by

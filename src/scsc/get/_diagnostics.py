@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import pandas as pd
 
-from scsc._adata.modality import Data, modality
-from scsc._adata.store import read_result
+from scsc._adata.modality import Data
+from scsc._adata.schema.result import TwoLevelResult, read_fit
+from scsc._adata.schema.traces import diagnostics_of
 
 
 def diagnostics(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.DataFrame:
@@ -28,4 +29,7 @@ def diagnostics(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd
     effective sample size. A partition, such as ``"cell_type"``, has the lowest adjusted Rand index
     between two chains.
     """
-    return read_result(modality(adata, mod), key).uns["diagnostics"].reset_index(drop=True)
+    result = read_fit(adata, mod, key)
+    if isinstance(result, TwoLevelResult):
+        return diagnostics_of(result)
+    return result.find("diagnostics").reset_index(drop=True)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from scsc._adata.differential import stored_test, without_key
-from scsc._adata.modality import modality
-from scsc._adata.store import read_result
+from scsc._adata.old_view import read_old_view
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +38,7 @@ def differential_composition(
     interval (``lower``, ``upper``) at the level of the test, and whether that leaves out zero
     (``significant``). The numbers are NaN if there is one group, or a group of one subject.
     """
-    result = read_result(modality(adata, mod), key, "two_level_cluster")
+    result = read_old_view(adata, mod, key, "two_level_cluster")
     groupby = without_key(groupby, key)
     if groupby == "cell_type":
         raise ValueError("Composition is compared between groups of subjects, such as 'subgroup'.")

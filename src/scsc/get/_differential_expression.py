@@ -9,7 +9,7 @@ import pandas as pd
 
 from scsc._adata.differential import STATISTICS, slot_of, stored_test, without_key
 from scsc._adata.modality import modality
-from scsc._adata.store import read_result
+from scsc._adata.old_view import read_old_view
 
 if TYPE_CHECKING:
     from scsc._adata.modality import Data
@@ -50,7 +50,7 @@ def differential_expression(
         no calls.
     """
     target = modality(adata, mod)
-    result = read_result(target, key, "two_level_cluster")
+    result = read_old_view(adata, mod, key, "two_level_cluster")
     groupby = without_key(groupby, key)
     comparisons = stored_test(result, groupby)["comparisons"]
     values = {name: result.varm[f"de_{slot_of(groupby)}_{name}"].T for name in STATISTICS}

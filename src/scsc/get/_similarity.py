@@ -9,10 +9,12 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
 
-from scsc._adata.fitted import subject_rows
+from scsc._adata.labels import find_labels
 from scsc._adata.memory import refuse_if_too_large
 from scsc._adata.modality import Data, modality
-from scsc._adata.store import Result, read_result
+from scsc._adata.schema.packing import narrow
+from scsc._adata.schema.result import TwoLevelResult, read_fit
+from scsc._adata.store import Result
 from scsc._posterior import partitions
 
 _SAMPLE_SIZE = 1000
@@ -50,44 +52,47 @@ def similarity(
     A symmetric table, with the names as its index and its columns. For ``"gene"`` these have the
     levels ``group`` and ``gene``.
     """
-    fitted = modality(adata, mod)
-    result = read_result(fitted, key)
-    levels = _levels(result)
-    if level not in levels:
-        raise ValueError(f"level must be one of {levels} for key={key!r}, not {level!r}.")
-    if level == "subject":
-        index, matrix = _of_subjects(adata, mod, result, names)
+    fitted, result = modality(adata, mod), read_fit(adata, mod, key)
+    if isinstance(result, TwoLevelResult):
+        _check_level(level, ["subject", "cell"], key)
+        index, matrix = (_of_subjects if level == "subject" else _of_cells)(result, names)
     else:
-        index, matrix = (_of_cells if level == "cell" else _of_genes)(fitted, result, names)
+        _check_level(level, ["gene" if result.uns["params"]["cluster"] == "genes" else "cell"], key)
+        index, matrix = (_of_observations if level == "cell" else _of_genes)(fitted, result, names)
     return pd.DataFrame(matrix, index, index, copy=False)
 
 
-def _levels(result: Result) -> list[str]:
-    if result.uns["params"]["tool"] == "two_level_cluster":
-        return ["subject", "cell"]
-    return ["gene" if result.uns["params"]["cluster"] == "genes" else "cell"]
+def _check_level(level: str, levels: list[str], key: str) -> None:
+    if level not in levels:
+        raise ValueError(f"level must be one of {levels} for key={key!r}, not {level!r}.")
 
 
-def _of_subjects(
-    data: Data, mod: str | None, result: Result, names: Iterable | None
-) -> tuple[pd.Index, NDArray]:
-    index = result.uns["subjects"].index
-    rows = np.unique(subject_rows(data, mod, result))
+def _of_subjects(result: TwoLevelResult, names: Iterable | None) -> tuple[pd.Index, NDArray]:
+    subjects = result.subjects
+    rows = subjects.order[result.cells_at_hand[subjects.order] > 0]
+    index = pd.Index(subjects.names, dtype=object)
     if names is not None:
-        rows = rows[_positions(index[rows], names, "subjects")]
-    return index[rows], result.uns["subject_similarity"][np.ix_(rows, rows)]
+        wanted = [names] if isinstance(names, str) else list(names)
+        found = find_labels(wanted, index[rows])  # 1 and 1.0 name the subject "1".
+        wanted = [name if i < 0 else index[rows[i]] for name, i in zip(wanted, found, strict=True)]
+        rows = rows[_positions(index[rows], wanted, "subjects")]
+    if (stored := result.subgroup_record.similarity) is not None:
+        return index[rows], stored[np.ix_(rows, rows)]
+    return index[rows], _from_draws(np.asarray(result.subgroup_draws).T[rows], "subjects")
 
 
-def _of_cells(adata: AnnData, result: Result, names: Iterable | None) -> tuple[pd.Index, NDArray]:
-    tree = result.uns.get("state_tree")
-    if names is None:
-        rows = _sample(result.obs["cell_type" if tree else "cluster"])
-    else:
-        rows = _positions(adata.obs_names, names, "cells")
-    # From the draws, which follow the cells through subsetting, sorting and renaming.
-    draws = result.obsm["draws"][rows]
-    matrix = _from_draws(tree["state_type"][draws] if tree else draws, "cells")
-    return adata.obs_names[rows].rename(None), matrix
+def _of_cells(result: TwoLevelResult, names: Iterable | None) -> tuple[pd.Index, NDArray]:
+    cells, types = result.adata.obs_names, result.cell_types.rank[result.type_of_cell]
+    rows = _sample(types) if names is None else _positions(cells, names, "cells")
+    return cells[rows].rename(None), _from_draws(result.type_draws(rows).T, "cells")
+
+
+def _of_observations(
+    adata: AnnData, result: Result, names: Iterable | None
+) -> tuple[pd.Index, NDArray]:
+    cells = adata.obs_names
+    rows = _sample(result.obs["cluster"]) if names is None else _positions(cells, names, "cells")
+    return cells[rows].rename(None), _from_draws(result.obsm["draws"][rows], "cells")
 
 
 def _of_genes(adata: AnnData, result: Result, names: Iterable | None) -> tuple[pd.Index, NDArray]:
@@ -115,7 +120,7 @@ def _from_draws(draws: NDArray, items: str) -> NDArray:
         f"A similarity matrix of {len(draws):,} {items}",
         f"Pass fewer names, or none for a sample of {_SAMPLE_SIZE:,}.",
     )
-    return partitions.similarity(np.ascontiguousarray(draws.T))
+    return partitions.similarity(np.ascontiguousarray(narrow(draws).T))
 
 
 def _positions(index: pd.Index, names: Iterable, items: str) -> NDArray:

@@ -5,10 +5,8 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from scsc._adata.columns import obs_frame
-from scsc._adata.fitted import subject_rows
-from scsc._adata.modality import Data, modality
-from scsc._adata.store import read_result
+from scsc._adata.modality import Data
+from scsc._adata.schema.result import read_two_level
 
 
 def subjects(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.DataFrame:
@@ -25,25 +23,39 @@ def subjects(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.Da
 
     Returns
     -------
-    One row per subject with cells in ``adata``, indexed by its name as a string. The columns are
-    ``subgroup``, ``confidence`` (the posterior probability of that subgroup), ``n_cells`` (in
-    ``adata``), and every column of ``obs`` that is constant within subjects, with the suffix
-    ``_obs`` if its name is taken.
+    One row per subject with cells in ``adata``, indexed by its name as a string, in the order of
+    the categories in obs.
+
+    ``subgroup``, ``confidence``
+        Its subgroup, and the posterior probability of that.
+    ``n_cells``
+        Its cells in ``adata``.
+    ``outlier_score``, ``outlier``
+        How unlike all other subjects it is, and whether that is too much to put down to chance.
+        Only the cohort model judges this; otherwise they are NaN and ``False``.
+    ``tiny``
+        Whether it has too few cells to shape the subgroups, and was only placed among them.
+
+    Then follow all columns of ``obs`` that are constant within subjects, with the suffix ``_obs``
+    if a name is taken.
     """
-    result = read_result(modality(adata, mod), key, "two_level_cluster")
-    subject_key = result.uns["params"]["subject_key"]
-    present, first, codes, n_cells = np.unique(
-        subject_rows(adata, mod, result), return_index=True, return_inverse=True, return_counts=True
-    )
-    stored = result.uns["subjects"]
-    table = stored.iloc[present].assign(n_cells=n_cells).rename_axis(subject_key)
-    subgroups = [str(code) for code in range(stored["subgroup"].nunique())]
-    table["subgroup"] = pd.Categorical(table["subgroup"], subgroups).remove_unused_categories()
-    own = {subject_key, *(f"{key}_{name}" for name in result.obs)}
-    for name, column in obs_frame(adata, mod).items():
-        values = column.array.take(first)
-        if name not in own and values.take(codes).equals(column.array):
-            while name in table:
-                name = f"{name}_obs"
-            table[name] = values
-    return table
+    result = read_two_level(adata, mod, key)
+    subjects, n_cells = result.subjects, result.cells_at_hand
+    judged = {"outlier_score": np.nan, "outlier": False, "tiny": False}
+    if result.has_model:
+        judged = {name: getattr(result.subject_fit, name) for name in judged}
+    columns = {
+        "subgroup": result.subgroups.categorical(result.subgroup_of_subject),
+        "confidence": result.subgroup_confidence,
+        "n_cells": n_cells,
+    }
+    table = pd.DataFrame(columns | judged, pd.Index(subjects.names, name=subjects.column))
+    table = table.iloc[subjects.order[n_cells[subjects.order] > 0]].copy()
+    table["subgroup"] = table["subgroup"].cat.remove_unused_categories()
+    own = result.subject_columns(absent=False).loc[table.index]
+    names = list(table.columns)
+    for name in own.columns:
+        while name in names:
+            name = f"{name}_obs"
+        names.append(name)
+    return pd.concat([table, own.set_axis(table.index)], axis=1).set_axis(names, axis=1)

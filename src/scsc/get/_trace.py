@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from scsc._adata.modality import Data, modality
-from scsc._adata.store import read_result
+from scsc._adata.modality import Data
+from scsc._adata.schema.result import TwoLevelResult, read_fit
+from scsc._adata.schema.traces import named_traces
 
 
 def trace(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.DataFrame:
@@ -27,8 +28,12 @@ def trace(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.DataF
     One row per chain and draw after warm-up, with the columns ``chain``, ``draw``, and one per
     monitored quantity.
     """
-    stored = read_result(modality(adata, mod), key).uns["trace"]
-    n_chains, n_draws, n_quantities = stored["values"].shape
+    result = read_fit(adata, mod, key)
+    if isinstance(result, TwoLevelResult):
+        names, values = named_traces(result)
+    else:
+        names, values = result.find("trace", "names"), result.find("trace", "values")
+    n_chains, n_draws, n_quantities = values.shape
     chain, draw = np.divmod(np.arange(n_chains * n_draws), n_draws)
-    values = pd.DataFrame(stored["values"].reshape(-1, n_quantities), columns=list(stored["names"]))
-    return pd.concat([pd.DataFrame({"chain": chain, "draw": draw}), values], axis=1)
+    table = pd.DataFrame(values.reshape(-1, n_quantities), columns=list(names), copy=True)
+    return pd.concat([pd.DataFrame({"chain": chain, "draw": draw}), table], axis=1)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from scsc import get
-from scsc._adata.modality import Data, modality
-from scsc._adata.store import read_result
+from scsc._adata.modality import Data
+from scsc._adata.old_view import read_old_view
 from scsc.pl._colours import Colouring, of_labels, palette_of
 from scsc.pl._figure import axes_for, finish
 from scsc.pl._labels import add_legend, add_strips, name_ticks, open_frame
@@ -57,7 +57,7 @@ def composition(
     if kind not in (None, "intervals", "bars"):
         raise ValueError(f"kind must be 'intervals', 'bars' or None, not {kind!r}.")
     table = get.composition(adata, by, key=key, mod=mod)
-    stored = read_result(modality(adata, mod), key).uns
+    stored = read_old_view(adata, mod, key).uns
     params, groups, types = stored["params"], table["group"].unique(), table["cell_type"].unique()
     if params["tool"] == "wdmp":
         title = column = params["group_key"]
@@ -65,7 +65,7 @@ def composition(
     else:
         title, type_title, type_column = by.capitalize(), "Cell type", f"{key}_cell_type"
         column = params["subject_key"] if by == "subject" else f"{key}_subgroup"
-        fitted = stored["composition"].query("by == @by")["group"].unique()
+        fitted = groups
 
     if kind == "intervals" or (kind is None and len(groups) <= _MOST_INTERVALS):
         palette = palette_of(adata, mod, column, fitted)

@@ -10,7 +10,7 @@ import pandas as pd
 from scsc._adata.columns import not_found
 from scsc._adata.differential import FITTED, STATISTICS, slot_of, stored_test, without_key
 from scsc._adata.modality import Data, modality
-from scsc._adata.store import read_result
+from scsc._adata.old_view import read_old_view
 from scsc.pl._colours import palette_of
 from scsc.pl._figure import axes_for, finish, literal
 from scsc.pl._gene_by_subject import draw_gene, expression_by_subject
@@ -69,7 +69,7 @@ def differential_expression(
     The axes, if the figure is not shown.
     """
     target = modality(adata, mod)
-    result = read_result(target, key, "two_level_cluster")
+    result = read_old_view(adata, mod, key, "two_level_cluster")
     groupby, cell_type = without_key(groupby, key), str(cell_type)
     test, n_labels = stored_test(result, groupby), check_count("n_labels", n_labels, 0)
     name = groupby.removeprefix("obs:")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from scsc._adata.differential import FITTED, without_key
 from scsc._adata.modality import Data, modality
-from scsc._adata.store import read_result
+from scsc._adata.old_view import read_old_view
 from scsc.pl._colours import of_labels, palette_of
 from scsc.pl._figure import axes_for, finish
 from scsc.pl._labels import FONT_SIZE, add_note, add_strips, name_ticks
@@ -65,7 +65,7 @@ def effects(
     The axes of the heatmap, if the figure is not shown.
     """
     target = modality(adata, mod)
-    result = read_result(target, key, "two_level_cluster")
+    result = read_old_view(adata, mod, key, "two_level_cluster")
     groupby = without_key(groupby, key)
     check_choice("groupby", groupby, FITTED)
     modelled = ~np.isnan(result.varm["cell_type_effects"][:, 0])

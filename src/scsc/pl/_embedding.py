@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scsc._adata.columns import _for_modality, not_found, obs_column
 from scsc._adata.lazy import in_memory
 from scsc._adata.modality import Data, modality
-from scsc._adata.store import Result, read_result
+from scsc._adata.old_view import read_old_view
+from scsc._adata.store import Result
 from scsc._posterior.partitions import stratified_sample
 from scsc.pl._colours import colour_by, is_quantity
 from scsc.pl._figure import finish, literal
@@ -65,7 +66,7 @@ def embedding(
     -------
     If the figure is not shown, a list of axes; or the axes alone, for one name or with ``ax``.
     """
-    result = read_result(modality(adata, mod), key)
+    result = read_old_view(adata, mod, key)
     if not result.obs:
         raise ValueError(
             f"key={key!r} holds clusters of genes, so no cell has a label. Use scsc.pl.wdmp."

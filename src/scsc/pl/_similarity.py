@@ -13,7 +13,8 @@ from scsc import get
 from scsc._adata.columns import obs_column
 from scsc._adata.labels import read_groups
 from scsc._adata.modality import Data, modality
-from scsc._adata.store import Result, read_result
+from scsc._adata.old_view import read_old_view
+from scsc._adata.store import Result
 from scsc.get._similarity import _positions, _sample
 from scsc.pl._colours import (
     Colouring,
@@ -76,7 +77,7 @@ def similarity(
     table = get.similarity(adata, level, names, key=key, mod=mod)
     if table.empty:
         raise ValueError(f"There are no {_ITEMS[level]} to draw. Check names, or the subset.")
-    result = read_result(modality(adata, mod), key)
+    result = read_old_view(adata, mod, key)
     columns = [color] if isinstance(color, str) else list(color)
     if level == "subject":
         clusters, strips = _of_subjects(adata, mod, key, result, table.index, columns)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scsc._adata.modality import Data, modality
-from scsc._adata.store import read_result
+from scsc._adata.modality import Data
+from scsc._adata.old_view import read_old_view
 from scsc.pl._colours import of_labels, palette_of
 from scsc.pl._figure import axes_for, finish
 from scsc.pl._labels import name_ticks, open_frame
@@ -51,7 +51,7 @@ def state_tree(
     -------
     The axes, if the figure is not shown.
     """
-    stored = read_result(modality(adata, mod), key, "two_level_cluster").uns
+    stored = read_old_view(adata, mod, key, "two_level_cluster").uns
     tree, types, sums = stored["state_tree"], stored["cell_types"], stored["sums"]
     state_type, linkage = tree["state_type"], tree["linkage"]
     palette = palette_of(adata, mod, f"{key}_cell_type", types)

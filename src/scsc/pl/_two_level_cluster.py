@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from scsc._adata.modality import Data, modality
-from scsc._adata.store import read_result
+from scsc._adata.modality import Data
+from scsc._adata.old_view import read_old_view
 from scsc.pl._differential_expression import differential_expression
 from scsc.pl._effects import effects
 from scsc.pl._embedding import embedding
@@ -51,7 +51,7 @@ def two_level_cluster(
     -------
     The seven axes in that order, if the figure is not shown.
     """
-    stored = read_result(modality(adata, mod), key, "two_level_cluster").uns
+    stored = read_old_view(adata, mod, key, "two_level_cluster").uns
     panels = overview_panels([(2, 3), (2, 3), (6, 4, 5)])
     embedding(adata, key=key, mod=mod, ax=panels[0])
     effects(adata, key=key, mod=mod, ax=panels[1])

@@ -14,7 +14,9 @@ from scsc._adata.columns import obs_column
 from scsc._adata.differential import FITTED, without_key
 from scsc._adata.labels import read_groups
 from scsc._adata.modality import modality
-from scsc._adata.store import Result, read_result, write_result
+from scsc._adata.old_view import old_view
+from scsc._adata.schema.result import read_two_level
+from scsc._adata.store import Result
 from scsc._differential.design import Covariate, build_design
 from scsc.tl._arguments import check_choice, check_positive
 from scsc.tl._differential_tests import Test, default_test, run_test
@@ -82,7 +84,8 @@ def differential_expression(
         if check_positive(name, value) >= 1:
             raise ValueError(f"{name} must lie strictly between 0 and 1, not {value}.")
     target = modality(adata, mod)
-    result = read_result(target, key, "two_level_cluster")
+    typed = read_two_level(adata, mod, key)
+    result = old_view(typed)
     groupby = without_key(groupby, key)
     subjects = _Subjects(adata, mod, result)
     names = [covariates] if isinstance(covariates, str) else list(covariates or ())
@@ -106,7 +109,8 @@ def differential_expression(
     }
     _check_not_confounded(test)
     run_test(result, test, target.var_names, key)
-    write_result(target, key, result)
+    typed.entries.uns["differential"] = result.uns["differential"]
+    typed.save()
 
 
 class _Subjects:

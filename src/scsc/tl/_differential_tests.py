@@ -22,13 +22,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from scsc._adata.differential import STATISTICS, slot_of
+from scsc._adata.differential import FITTED, STATISTICS, slot_of
+from scsc._adata.old_view import old_view
+from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.store import Result
 from scsc._differential.comparison import Comparison, untested
 from scsc._differential.credible import credible_difference
 from scsc._differential.design import Covariate, batch_covariate
 from scsc._differential.pseudobulk import Pseudobulk, compare_subjects, compare_types
-from scsc.tl._composition import difference_table, subgroup_codes, types_of_sums
+from scsc.tl._composition import composition_table, difference_table, subgroup_codes, types_of_sums
 from scsc.tl._markers import marker_tables
 
 Test = dict[str, Any]
@@ -43,6 +45,23 @@ class _Column(NamedTuple):
     cell_type: str
     note: str
     statistics: tuple[NDArray, ...]
+
+
+def refresh_tests(result: TwoLevelResult, n_threads: int | None = None) -> None:
+    """Compute the markers and every stored test afresh, for the current types and subgroups."""
+    view, entries, var_names = old_view(result), result.entries, result.adata.var_names
+    run_test(view, default_test(view, "cell_type") | {"reference": "rest"}, var_names, result.key)
+    defaults = {name: default_test(view, name) for name in FITTED}
+    for slot, test in (entries.uns.get("differential", {}) | defaults).items():
+        if slot != "cell_type" or test["reference"] != "rest":
+            run_test(view, test, var_names, result.key)
+    entries.uns["differential"] = view.uns["differential"]
+    entries.uns["composition"] = composition_table(view)
+    if result.model == "cohort" or not result.subgroup_record.as_fitted:
+        shared = view.uns["differential"]["subgroup"]["comparisons"]["cell_type"] == "all"
+        effects = entries.varm["de_subgroup_log2_fold_change"][:, shared] * np.log(2)
+        effects = np.column_stack([np.zeros(len(effects)), np.nan_to_num(effects)])
+        entries.varm["subgroup_effects"] = effects[:, : result.subgroup_of_subject.max() + 1]
 
 
 def default_test(result: Result, groupby: str) -> Test:

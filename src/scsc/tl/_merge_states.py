@@ -1,9 +1,10 @@
 """Recut the stored tree of states."""
 
-from scsc._adata.modality import Data, modality
-from scsc._adata.store import read_result, write_result
+from scsc._adata.modality import Data
+from scsc._adata.schema.result import read_two_level
+from scsc._adata.schema.writing import with_types
 from scsc.tl._arguments import check_positive
-from scsc.tl._cell_types import numbered, set_cell_types, types_by_size
+from scsc.tl._cell_types import cut_levels, refreshed
 
 
 def merge_states(
@@ -24,29 +25,30 @@ def merge_states(
 
     Returns
     -------
-    ``None``. Rewrites ``obs["scsc_cell_type"]``, ``obs["scsc_confidence"]``,
-    ``obsm["scsc_probabilities"]``, ``varm["scsc_cell_type_effects"]``, ``varm["scsc_de_*"]``,
-    ``uns["scsc_markers"]``, and the composition, cell similarity, traces and diagnostics in
-    ``uns["scsc"]``, and drops the types' colours. States and subgroups stay as they are.
+    ``None``. Rewrites ``obs["scsc_cell_type"]``, with ``obs["scsc_lineage"]`` and
+    ``obs["scsc_subtype"]`` around it, and all that depends on the types: probabilities, effects,
+    markers and stored tests. The labels are numbered afresh, so names and colours are dropped.
+    States and subgroups stay as they are.
     """
-    resolution, target = check_positive("resolution", resolution), modality(adata, mod)
-    result = read_result(target, key, "two_level_cluster")
-    params = result.uns["params"]
-    if "cell_type_key" in params:
+    resolution, result = check_positive("resolution", resolution), read_two_level(adata, mod, key)
+    if "cell_type_key" in result.params:
         raise ValueError(
-            f"The cell types are your own labels from obs[{params['cell_type_key']!r}], which are "
-            "never merged. Merge them in that column, or fit without cell_type_key."
+            f"The cell types are your own labels from obs[{result.params['cell_type_key']!r}], "
+            "which are never merged by a tree. Merge them with scsc.tl.annotate, or fit without "
+            "cell_type_key."
         )
-    if params["model"] == "original":
+    if result.model == "original":
         raise ValueError(
-            "Under model='original' every state is a type. Fit model='cohort' to merge states."
+            "Under model='original' every state is a type. Merge types with scsc.tl.annotate, or "
+            "fit model='cohort'."
         )
-    if target.n_obs != result.uns["fitted_shape"][0]:
+    if not result.is_whole:
         raise ValueError(
-            f"The fit had {result.uns['fitted_shape'][0]:,} cells and this object has "
-            f"{target.n_obs:,}. Merge states before subsetting, or fit the subset."
+            f"The fit had {result.cells_by_state.sum():,} cells and this object has "
+            f"{result.adata.n_obs:,}. Merge states before subsetting, or fit the subset."
         )
-    state_type = types_by_size(result, resolution)
-    names = numbered(state_type.max() + 1)
-    set_cell_types(result, state_type, names, resolution, target.var_names, key)
-    write_result(target, key, result)
+    result.entries.uns["params"] = {**result.params, "resolution": resolution}
+    sizes = result.cells_by_state.sum(axis=0)
+    levels = cut_levels(result.tree, resolution, sizes)
+    levels = {level: cut for level, cut in levels.items() if result.has_level(level)}
+    refreshed(with_types(result, levels)).save()

@@ -9,28 +9,17 @@ from dataclasses import asdict
 from typing import Any, Literal
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from scsc._adata.old_counts import read_counts
 from scsc._adata.genes import AUTO
-from scsc._adata.memory import refuse_if_too_large
 from scsc._adata.modality import Data, copy_of, modality
-from scsc._adata.store import check_key, write_result
+from scsc._adata.schema.records import SLOTS, TOOL
+from scsc._adata.store import check_key
+from scsc._adata.units import batch_keys
 from scsc._priors import TwoLevelPriors
 from scsc._warnings import ConvergenceWarning
-from scsc.tl._arguments import (
-    check_choice,
-    check_count,
-    check_positive,
-    make_rng,
-    make_runner,
-    without_none,
-)
-from scsc.tl._two_level_design import read_annotation, read_design, read_start
+from scsc.tl._arguments import make_rng, make_runner, without_none
+from scsc.tl._two_level_request import checked_params, read_request
 from scsc.tl._two_level_warnings import convergence_problems
-
-_DEFAULT_STATES = {"cohort": 32, "original": 15}
-_LARGE = 20_000  # Cells. So many pin the effects down that a shorter chain serves.
 
 
 def two_level_cluster(
@@ -38,6 +27,7 @@ def two_level_cluster(
     subject_key: str,
     *,
     layer: str | None = None,
+    use_raw: bool = False,
     mod: str | None = None,
     mask_var: Any = AUTO,
     n_top_genes: int = 2000,
@@ -49,9 +39,10 @@ def two_level_cluster(
     resolution: float = 1.0,
     max_states: int | None = None,
     max_subgroups: int = 15,
+    n_subgroups: int | None = None,
     priors: TwoLevelPriors | None = None,
     init: str = "many",
-    n_chains: int = 2,
+    n_chains: int | None = None,
     n_warmup: int | None = None,
     n_draws: int | None = None,
     rng: int | np.random.Generator | None = 0,
@@ -71,6 +62,8 @@ def two_level_cluster(
         The column of obs that says which subject (donor or sample) a cell comes from.
     layer
         The layer that holds the counts, if ``X`` does not.
+    use_raw
+        Take the counts from ``adata.raw``, as files from CELLxGENE need.
     mod
         The modality of a MuData.
     mask_var
@@ -78,7 +71,7 @@ def two_level_cluster(
         ``var["highly_variable"]`` if there is one. Otherwise, and with ``None``, genes are chosen
         from the counts. Differential expression covers all genes in any case.
     n_top_genes
-        How many genes to choose.
+        How many genes to choose, where no mask gives them.
     size_factors
         ``"library"`` is a cell's total over all genes, relative to the median cell. Or a column
         of obs, or ``None`` for ones.
@@ -86,7 +79,8 @@ def two_level_cluster(
         One or more columns of obs, per subject or per cell, that are adjusted for and never
         clustered on. Cohort model only.
     cell_type_key
-        A column of obs with cell types to keep. Missing labels are inferred.
+        A column of obs with cell types to keep. Missing labels are inferred; in the cohort model,
+        cells that fit no given type become ``"unknown"``.
     model
         ``"cohort"`` lets subjects vary within subgroups and merges fine states into types.
         ``"original"`` is the model of Wu and Luo, which finds too many of both in real data.
@@ -95,22 +89,27 @@ def two_level_cluster(
     resolution
         Higher values give more types. :func:`merge_states` changes it afterwards.
     max_states
-        The most states that cells may take. In a cohort, ``None`` starts at 32 and doubles it
-        while the types need more; in the original model it is 15.
+        The most states that cells may take. In a cohort, ``None`` sets it by the number of cells;
+        in the original model it is 15.
     max_subgroups
         The most subgroups that subjects may take.
+    n_subgroups
+        Find the best so many subgroups, with confidence and similarity given that number. Cohort
+        model only.
     priors
         A :class:`scsc.TwoLevelPriors`.
     init
         Chains search from ``"many"`` clusters (the upper bounds and more), from ``"one"``, or from
         the cell labels in a column of obs.
     n_chains
-        Independently started chains. Their agreement is checked.
+        Independently started chains. ``None`` takes the model's own number: several short chains
+        in a cohort, and 2 in the original model.
     n_warmup
-        Sweeps that are dropped after the search: by default 12, or 4 from 20,000 cells up.
+        Sweeps that are dropped after the search: in the original model by default 12, or 4 from
+        20,000 cells up. The numbers used are in ``uns[key_added]["params"]``.
     n_draws
-        Draws that each chain keeps, five to a sweep: by default 150 (250 in the original
-        model), or 70 from 20,000 cells up.
+        Draws that each chain keeps: in the original model five to a sweep, and by default 250, or
+        70 from 20,000 cells up.
     rng
         A seed or generator. Nothing else changes the result.
     n_jobs
@@ -120,7 +119,8 @@ def two_level_cluster(
     progress
         Show a progress bar.
     key_added
-        The prefix of all results. A run replaces all that an earlier one wrote under it.
+        The prefix of all results. A run replaces all that an earlier one wrote under it, and
+        refuses to replace anything else.
     copy
         Write to a copy and return that.
 
@@ -130,27 +130,31 @@ def two_level_cluster(
 
     ``obs["scsc_cell_type"]``, ``obs["scsc_cell_state"]``, ``obs["scsc_subgroup"]``
         Labels "0", "1", ... by falling size; for subgroups, that is the number of subjects.
+    ``obs["scsc_lineage"]``, ``obs["scsc_subtype"]``
+        The levels above and below the types, when the cohort model finds those.
     ``obs["scsc_confidence"]``, ``obsm["scsc_probabilities"]``
         The posterior probability of the assigned type, and of each type.
-    ``obsm["scsc_draws"]``
-        Thinned draws of the states.
+    ``obsm["X_scsc"]``
+        The cells, corrected for subject and batch, for ``sc.pp.neighbors``. Cohort model only.
+    ``obsm["scsc_draws"]``, ``obsm["scsc_codes"]``, ``var["scsc_sums_column"]``
+        Draws of the states, and what ties cells and genes to the fit.
     ``varm["scsc_cell_type_effects"]``, ``varm["scsc_state_effects"]``
         Natural log of expression in the first subgroup; NaN for genes that were not modelled.
     ``varm["scsc_subgroup_effects"]``
         Natural log fold changes against the first subgroup.
     ``var["scsc_variance"]``, ``var["scsc_dropout_intercept"]``, ``var["scsc_dropout_slope"]``
-        Posterior means of each gene's noise.
+        Posterior means of each gene's noise. Original model only.
     ``var["scsc_marker_probability"]``
         With ``select_genes``.
-    ``varm["scsc_de_*"]``, ``uns["scsc_markers"]``
-        Differential expression; read it with :func:`scsc.get.differential_expression`.
+    ``uns["scsc_markers"]``
+        Markers of the types, for scanpy's ``rank_genes_groups`` plots.
     ``uns["scsc"]``
-        Subjects, similarity, composition, the tree of states, sums, traces and diagnostics.
+        The fitted model, subjects, sums, tests and traces. Read them with :mod:`scsc.get`.
 
     Warns
     -----
     scsc.ConvergenceWarning
-        If chains disagree, or an upper bound is reached.
+        If the chains have not converged or are too short to tell, or an upper bound is reached.
 
     Examples
     --------
@@ -159,94 +163,41 @@ def two_level_cluster(
     >>> scsc.get.subjects(adata)
     """
     target = modality(adata, mod)
-    check_key(target, key_added)
-    check_choice("model", model, _DEFAULT_STATES)
-    check_choice("select_genes", select_genes, (True, False))
+    check_key(target, key_added, SLOTS)
     priors = TwoLevelPriors() if priors is None else priors
-    if not isinstance(priors, TwoLevelPriors):
-        raise TypeError(f"priors must be a scsc.TwoLevelPriors, not {type(priors).__name__}.")
-    runner, generator = make_runner(n_chains, n_jobs, executor, progress), make_rng(rng)
-    design = read_design(adata, mod, subject_key, batch_key)
-    annotation = None if cell_type_key is None else read_annotation(adata, mod, cell_type_key)
-    start = read_start(adata, mod, init)
-    n_states = (
-        _DEFAULT_STATES[model] if max_states is None else check_count("max_states", max_states)
-    )
-    lengths = (4, 70) if target.n_obs >= _LARGE else (12, 250 if model == "original" else 150)
-    params = {
-        "tool": "two_level_cluster",
+    arguments = {
+        "tool": TOOL,
         "subject_key": subject_key,
-        "batch_key": design.batch_keys,
+        "batch_key": batch_keys(batch_key),
         "cell_type_key": cell_type_key,
         "layer": layer,
+        "use_raw": use_raw,
         "size_factors": size_factors,
-        "n_top_genes": check_count("n_top_genes", n_top_genes),
+        "n_top_genes": n_top_genes,
         "model": model,
-        "select_genes": bool(select_genes),
-        "resolution": check_positive("resolution", resolution),
-        "max_states": n_states if annotation is None else len(annotation.names),
-        "max_subgroups": check_count("max_subgroups", max_subgroups),
-        "priors": without_none(asdict(priors)),
+        "select_genes": select_genes,
+        "resolution": resolution,
+        "max_states": max_states,
+        "max_subgroups": max_subgroups,
+        "n_subgroups": n_subgroups,
         "init": init,
-        "n_chains": runner.n_chains,
-        "n_warmup": lengths[0] if n_warmup is None else check_count("n_warmup", n_warmup, 0),
-        "n_draws": lengths[1] if n_draws is None else check_count("n_draws", n_draws),
+        "n_chains": n_chains,
+        "n_warmup": n_warmup,
+        "n_draws": n_draws,
         "rng": str(rng) if isinstance(rng, int | np.integer) else None,
     }
-    _check_combinations(params, start)
-    _check_memory(params, target.n_obs, min(target.n_vars, n_top_genes), len(design.unit_subject))
-    counts = read_counts(
-        adata,
-        mod,
-        subjects=design.subjects,
-        layer=layer,
-        mask_var=mask_var,
-        n_top_genes=n_top_genes,
-        size_factors=size_factors,
-    )
+    params = checked_params(arguments, priors, target.n_obs)
+    runner, generator = make_runner(params["n_chains"], n_jobs, executor, progress), make_rng(rng)
+    request = read_request(adata, mod, params, priors, mask_var, runner)
 
-    from scsc.tl._two_level_fit import Request, fit_and_summarise
+    from scsc.tl._two_level_fit import fit_and_summarise
 
-    request = Request(without_none(params), priors, design, annotation, start, max_states is None)
-    with threadpool_limits(1):  # Sums in BLAS depend on the number of threads.
-        result, cautions = fit_and_summarise(target, counts, request, key_added, runner, generator)
+    adata = copy_of(adata) if copy else adata
+    stored = without_none(params | {"priors": without_none(asdict(priors))})
+    result, cautions = fit_and_summarise(adata, mod, key_added, stored, request, runner, generator)
     for message in convergence_problems(result):
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     for message in cautions:
         warnings.warn(message, stacklevel=2)
-    adata = copy_of(adata) if copy else adata
-    write_result(modality(adata, mod), key_added, result)
+    result.save()
     return adata if copy else None
-
-
-def _check_combinations(params: dict[str, Any], start: str | np.ndarray) -> None:
-    if params["model"] == "original" and params["batch_key"]:
-        raise ValueError("The original model has no batches. Use model='cohort' with batch_key.")
-    if params["resolution"] != 1 and (params["model"] == "original" or params["cell_type_key"]):
-        raise ValueError(
-            "resolution has no effect with model='original' or cell_type_key, which merge no "
-            "states. Leave it at 1."
-        )
-    if not isinstance(start, str) and start.max() >= 4 * params["max_states"]:
-        raise ValueError(
-            f"init names {start.max() + 1:,} clusters, far more than max_states="
-            f"{params['max_states']}. Start from fewer, or raise max_states."
-        )
-
-
-def _check_memory(params: dict[str, Any], n_cells: int, n_genes: int, n_units: int) -> None:
-    n_states, original = params["max_states"], params["model"] == "original"
-    # The search doubles the states, and holds a score per cell, tables per gene and pairs.
-    per_chain = (
-        2 * n_states * (4 * n_cells + 1000 * n_genes + 32 * n_states) + 100 * n_genes * n_units
-    )
-    n_columns = params["max_subgroups"] if original else 0
-    per_chain += (n_cells // 4 + original * 4 * n_genes * (n_states + n_columns)) * params[
-        "n_draws"
-    ]
-    refuse_if_too_large(
-        params["n_chains"] * per_chain + 4 * n_units**2 + 8 * n_columns**2,
-        f"Sampling with max_states={n_states:,}, max_subgroups={params['max_subgroups']:,}, "
-        f"n_chains={params['n_chains']:,} and n_draws={params['n_draws']:,}",
-        "Lower these, or model fewer genes.",
-    )

@@ -1,97 +1,170 @@
-"""The steps of a two-level fit, from checked input to a complete result."""
+"""Run either model on a checked request, and build its result."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
 
 import numpy as np
-from anndata import AnnData
+import pandas as pd
 from numpy.typing import NDArray
 
-from scsc._adata.old_counts import Counts
-from scsc._adata.store import Result
+from scsc._adata.labels import Groups
+from scsc._adata.modality import Data
+from scsc._adata.schema.fits import with_cohort_fit, with_original_fit
+from scsc._adata.schema.labels import as_names, numbered
+from scsc._adata.schema.records import States
+from scsc._adata.schema.result import TwoLevelResult
+from scsc._adata.schema.writing import new_result, with_tree, with_types
+from scsc._adata.unmeasured import unmeasured_genes
+from scsc._cells import sum_cells
 from scsc._mcmc.chains import Runner
-from scsc._priors import TwoLevelPriors
-from scsc._two_level.fit import CellFit, fit_cells, pose_problem, with_more_states
-from scsc._two_level.state import Model
-from scsc.tl._cell_types import cut_height, numbered, set_cell_types, types_by_size
-from scsc.tl._fit_differential import add_credible_differential
-from scsc.tl._two_level_design import Annotation, Design
-from scsc.tl._two_level_result import store_states, store_subjects
-from scsc.tl._two_level_subjects import cohort_subjects, original_subjects, sums_by_type
+from scsc._mcmc.threads import serial_libraries
+from scsc._posterior.types import StateTree
+from scsc.tl._cell_types import cut_levels, refreshed
+from scsc.tl._two_level_request import Request
 
-
-class Request(NamedTuple):
-    """The user's arguments, checked."""
-
-    params: dict[str, Any]
-    priors: TwoLevelPriors
-    design: Design
-    annotation: Annotation | None
-    start: str | NDArray
-    may_add_states: bool
+_log = logging.getLogger("scsc")
+_Place = tuple[Data, str | None, str, dict[str, Any]]
 
 
 def fit_and_summarise(
-    adata: AnnData,
-    counts: Counts,
-    request: Request,
+    data: Data,
+    mod: str | None,
     key: str,
+    params: dict[str, Any],
+    request: Request,
     runner: Runner,
     rng: np.random.Generator,
-) -> tuple[Result, list[str]]:
-    """The result, and cautions about its subgroups. ``counts.matrix`` is used up."""
-    params, design = request.params, request.design
-    fit = _fit_cells(counts, request, runner, rng)
-    result = store_states(adata, params.get("layer"), counts, design, fit, rng)
-    result.uns["params"] = {**params, "max_states": fit.problem.model.max_states}
-    state_type, names = _name_types(result, request)
+) -> tuple[TwoLevelResult, list[str]]:
+    """The result, not yet saved, and cautions about the input and the subgroups."""
+    fit = _cohort if params["model"] == "cohort" else _original
+    with serial_libraries():  # Sums in BLAS depend on the number of threads.
+        result = fit((data, mod, key, params), request, runner, rng)
+    names, cautions = request.subject_names, result.subject_fit.cautions if result.has_model else ()
+    unmeasured = unmeasured_genes(result.type_sums, result.genes, names)
+    return result, [*unmeasured, *(message.format(*names) for message in cautions)]
 
-    if fit.problem.model.original:
-        subjects = original_subjects(fit)
+
+def _cohort(
+    place: _Place, request: Request, runner: Runner, rng: np.random.Generator
+) -> TwoLevelResult:
+    from scsc._cohort.fit import fit_cohort
+    from scsc._cohort.result import CohortSettings
+
+    params, counts, known = place[-1], request.counts, request.known_types
+    given = {"genes": request.masked, "known_types": _by_first_appearance(known)}
+    settings = _settings(CohortSettings, params, request, given)
+    fit = fit_cohort(counts, request.size_factors, request.units, settings, runner, rng)
+    _log_times(fit.seconds)
+
+    cells = fit.cells
+    result = _start(place, request, cells.state, cells.draws, fit.sums, cells.embedding)
+    result = with_cohort_fit(result, fit, counts.genes)
+    sizes = np.bincount(cells.state)
+    if known is None:
+        fitted = cut_levels(fit.tree, 1, sizes)  # The subjects do not depend on the resolution.
+        levels = cut_levels(fit.tree, params["resolution"], sizes)
+        fitted_type, fitted_subtype = fitted["cell_type"][0], fitted["subtype"][0]
     else:
-        # The default cut, so that the subgroups are the same at every resolution.
-        default_types = state_type if request.annotation else types_by_size(result, 1.0)
-        columns = result.var["sums_column"][counts.genes]
-        sums = sums_by_type(result.uns["sums"], default_types, columns)
-        subjects = cohort_subjects(fit, sums, design.unit_subject, runner, rng)
-    store_subjects(result, adata, counts.genes, design, fit, subjects)
-    set_cell_types(result, state_type, names, params["resolution"], adata.var_names, key)
-    of_states, of_subgroups = subjects.state_effects.draws, subjects.subgroup_effects.draws
-    if of_states is not None and of_subgroups is not None:
-        of_types = of_states[..., np.argsort(state_type)]
-        add_credible_differential(result, adata.var_names, counts.genes, of_types, of_subgroups)
-    return result, subjects.warnings
+        levels = {"cell_type": _known_types(known, cells.state)}
+        fitted_type = fitted_subtype = np.arange(len(sizes))
+    result = _with_levels(result, fit.tree, levels, fitted_type, fitted_subtype)
+    modelled = counts.genes.in_var[fit.model.genes]
+    return refreshed(result, modelled[modelled >= 0], runner.n_threads)
 
 
-def _fit_cells(
-    counts: Counts, request: Request, runner: Runner, rng: np.random.Generator
-) -> CellFit:
-    params, design, annotation = request.params, request.design, request.annotation
-    model = Model(
-        priors=request.priors,
-        original=params["model"] == "original",
-        select_genes=params["select_genes"],
-        max_states=params["max_states"],
-        max_subgroups=params["max_subgroups"],
-        batch_design=design.batch_indicators(),
-        known_states=None if annotation is None else annotation.codes,
+def _original(
+    place: _Place, request: Request, runner: Runner, rng: np.random.Generator
+) -> TwoLevelResult:
+    from scsc._adata.variable_genes import original_counts
+    from scsc._wu_luo.fit import fit_original
+    from scsc._wu_luo.result import OriginalSettings
+
+    params, counts, known, units = place[-1], request.counts, request.known_types, request.units
+    if known is not None:
+        params["max_states"] = len(known.names)
+    given = {"known_states": _by_first_appearance(known)}
+    settings = _settings(OriginalSettings, params, request, given)
+    matrix, modelled = original_counts(counts, request.masked, params["n_top_genes"], units.of_cell)
+    fit = fit_original(matrix, request.size_factors, units.of_cell, settings, runner, rng)
+    del matrix
+    _log_times(fit.seconds)
+
+    sums = sum_cells(counts, units, fit.states, request.size_factors)
+    result = _start(place, request, fit.states, fit.state_draws.T, sums)
+    columns = pd.Index(counts.expressed).get_indexer(modelled)
+    result = with_original_fit(result, fit, counts.genes, modelled, columns)
+    states = np.arange(sums.n_labels)
+    types = (states, numbered(len(states))) if known is None else _known_types(known, fit.states)
+    tree = StateTree.flat(len(states))
+    result = _with_levels(result, tree, {"cell_type": types}, states, states)
+    return refreshed(result, n_threads=runner.n_threads)
+
+
+def _settings(cls: Any, params: dict[str, Any], request: Request, given: dict[str, Any]) -> Any:
+    """A model's settings are named as the tool's arguments."""
+    named = {field.name: params[field.name] for field in fields(cls) if field.name in params}
+    return cls(**named | {"priors": request.priors, "init": request.start} | given)
+
+
+def _start(
+    place: _Place,
+    request: Request,
+    states: NDArray,
+    draws: NDArray,
+    sums: Any,
+    embedding: NDArray | None = None,
+) -> TwoLevelResult:
+    return new_result(
+        *place,
+        units=request.units,
+        states=states,
+        draws=draws,
+        embedding=embedding,
+        sums=sums,
+        genes=request.counts.genes,
+        expressed=request.counts.expressed,
+        subject_names=request.subject_names,
     )
-    n_sweeps, cut = (params["n_warmup"], params["n_draws"]), cut_height(1.0)
-    problem, order = pose_problem(
-        counts.matrix, counts.size_factors, design.unit, model, request.start, n_sweeps, rng
+
+
+def _with_levels(
+    result: TwoLevelResult,
+    tree: StateTree,
+    levels: dict[str, tuple[NDArray, NDArray]],
+    fitted_type: NDArray,
+    fitted_subtype: NDArray,
+) -> TwoLevelResult:
+    states = States(
+        state_type=levels["cell_type"][0],
+        origin=np.arange(len(fitted_type)),
+        fitted_type=fitted_type,
+        fitted_subtype=fitted_subtype,
     )
-    fit = fit_cells(problem, order, cut, runner, rng)
-    may_grow = request.may_add_states and not model.original and annotation is None
-    while may_grow and (larger := with_more_states(fit, cut)):
-        fit = fit_cells(larger, order, cut, runner, rng)
-    return fit
+    return with_types(with_tree(result, tree, states), levels)
 
 
-def _name_types(result: Result, request: Request) -> tuple[NDArray, NDArray]:
-    """Each state's type, and the types' names."""
-    if request.annotation is None:
-        state_type = types_by_size(result, request.params["resolution"])
-        return state_type, numbered(state_type.max() + 1)
-    codes, names, rank = request.annotation
-    state_type = np.empty(len(names), np.intp)
-    state_type[result.obs["cell_state"].codes[codes >= 0]] = rank[codes[codes >= 0]]
-    return state_type, names
+def _by_first_appearance(known: Groups | None) -> NDArray | None:
+    """So that the fit does not depend on how the types are spelt or ordered."""
+    return (
+        None if known is None else pd.factorize(np.where(known.codes < 0, np.nan, known.codes))[0]
+    )
+
+
+def _known_types(known: Groups, states: NDArray) -> tuple[NDArray, NDArray]:
+    """Each state's type and the types' names. States without a labelled cell are new types."""
+    state_type, labelled = np.full(int(states.max()) + 1, -1), known.codes >= 0
+    state_type[states[labelled]] = known.codes[labelled]
+    n_new = np.count_nonzero(state_type < 0)
+    state_type[state_type < 0] = len(known.names) + np.arange(n_new)
+    offered = ["unknown", *(f"unknown {n + 2}" for n in range(len(state_type)))]
+    new = [name for name in offered if name not in known.names][:n_new]
+    return state_type, as_names([*known.names, *new])
+
+
+def _log_times(seconds: Mapping[str, Any]) -> None:
+    for stage, taken in seconds.items():
+        _log.info("%s took %.2f s", stage, np.max(taken))

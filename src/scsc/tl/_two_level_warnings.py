@@ -1,46 +1,76 @@
 """Reasons to doubt a two-level fit, each with what to do."""
 
+from __future__ import annotations
+
 import numpy as np
-import pandas as pd
 
-from scsc._adata.store import Result
+from scsc._adata.schema.result import TwoLevelResult
+from scsc._adata.schema.traces import agreements, named_traces
+from scsc._posterior.diagnostics import rhat_and_ess
 
+_LARGEST_RHAT, _LEAST_SHARE = 1.1, 0.9
+# With fewer draws, R-hat exceeds its bound by chance for a tenth of well-mixed quantities.
+_FEWEST_PER_CHAIN, _FEWEST_IN_ALL = 16, 40
 _LEAST_AGREEMENT = 0.75
-_LARGEST_RHAT = 1.1
+_NOISE = ("sigma2[", "lambda0[", "lambda1[")
 
 
-def convergence_problems(result: Result) -> list[str]:
-    params, table = result.uns["params"], result.uns["diagnostics"].set_index("quantity")
+def convergence_problems(result: TwoLevelResult) -> list[str]:
+    disagreements = _disagreements(result) if result.model == "original" else []
+    return [*_unmixed(result), *disagreements, *_bounds_reached(result)]
+
+
+def _unmixed(result: TwoLevelResult) -> list[str]:
+    names, values = named_traces(result)
+    n_chains, n_draws = values.shape[:2]
+    needed = max(_FEWEST_PER_CHAIN, -(-_FEWEST_IN_ALL // n_chains))
+    if n_draws < needed:
+        return [
+            f"With n_chains={n_chains} and n_draws={n_draws}, the chains are too short to tell "
+            f"whether they have converged. Raise n_draws to at least {needed}."
+        ]
+    if n_chains == 1:  # Its halves stand in for two chains.
+        values = values[0, n_draws % 2 :].reshape(2, n_draws // 2, -1)
+    rhat = rhat_and_ess(values)[0]
+    is_noise = np.array([name.startswith(_NOISE) for name in names])
     problems = []
-    for partition, cure in (
-        ("cell_type", "Look at the confidence, try a lower resolution or more chains"),
-        ("subgroup", "Look at the subject similarity, and run more or longer chains"),
+    for what, chosen, cure in (
+        ("traced quantities", ~is_noise, "Raise n_warmup and n_draws"),
+        ("noise parameters (sigma2, lambda0, lambda1)", is_noise, "To use them, raise n_draws"),
     ):
-        if (agreement := table.loc[partition, "agreement"]) < _LEAST_AGREEMENT:
-            name = partition.replace("_", " ")
-            problems.append(f"The chains disagree on the {name}s (ARI {agreement:.2f}). {cure}.")
-    rhat, n_genes = table["rhat"], len(result.uns["state_trace"]["genes"])
-    # Types count by their cells: a handful of odd cells need not be a type in every chain.
-    type_sizes = np.tile(np.bincount(pd.Categorical(result.obs["cell_type"]).codes), n_genes)
-    for symbol, name, weights in (("mu[", "cell-type", type_sizes), ("beta[", "subgroup", None)):
-        values = np.nan_to_num(rhat[rhat.index.str.startswith(symbol)].to_numpy(), nan=1)
-        median = (
-            np.quantile(values, 0.5, weights=weights, method="inverted_cdf") if len(values) else 1
-        )
-        if median > _LARGEST_RHAT:
+        judged = np.flatnonzero(chosen & ~np.isnan(rhat))
+        if len(judged) and (share := np.mean(rhat[judged] <= _LARGEST_RHAT)) < _LEAST_SHARE:
+            worst = judged[rhat[judged].argmax()]
             problems.append(
-                f"The chains disagree on the {name} effects (median R-hat {median:.2f}). "
-                "Raise n_warmup and n_draws."
+                f"The chains have not converged: {share:.0%} of the {what} have an R-hat of at "
+                f"most {_LARGEST_RHAT}, and {names[worst]} has {rhat[worst]:.3g}. {cure}; see "
+                "scsc.pl.trace."
             )
+    return problems
 
-    # A cohort's states tile continua and may use any number, so there only the types count.
-    for slot, bound, n_items in (
-        ("n_cell_types", "max_states", len(result.obs["cell_type"])),
-        ("n_subgroups", "max_subgroups", len(result.uns["subjects"])),
+
+def _disagreements(result: TwoLevelResult) -> list[str]:
+    """The cohort model pools its chains, so there the confidence shows their disagreement."""
+    found = agreements(result)
+    return [
+        f"The chains disagree on the {name.replace('_', ' ')}s (ARI {found[name]:.2f}). Look at "
+        "the confidence and the similarity, and run more or longer chains."
+        for name in ("cell_type", "subgroup")
+        if found[name] < _LEAST_AGREEMENT
+    ]
+
+
+def _bounds_reached(result: TwoLevelResult) -> list[str]:
+    """A cohort's states tile continua and may use any number, so there only the types count."""
+    params, problems = result.params, []
+    for level, bound, n_items, fixed_by in (
+        ("cell_type", "max_states", result.adata.n_obs, "cell_type_key"),
+        ("subgroup", "max_subgroups", len(result.subgroup_of_subject), "n_subgroups"),
     ):
-        is_given = slot == "n_cell_types" and "cell_type_key" in params
-        at_bound = np.sum(result.uns[slot][params[bound] :]) > 0.5
-        if at_bound and 1 < params[bound] < n_items and not is_given:
-            advice = ", or use model='cohort'" if params["model"] == "original" else ""
-            problems.append(f"The fit reached {bound}={params[bound]}. Raise it{advice}.")
+        most = params.get(bound, 0)
+        if fixed_by in params or not 1 < most < n_items:
+            continue
+        if result.count_posteriors[level][most:].sum() > 0.5:
+            advice = ", or use model='cohort'" if result.model == "original" else ""
+            problems.append(f"The fit reached {bound}={most}. Raise it{advice}.")
     return problems

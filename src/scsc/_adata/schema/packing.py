@@ -131,7 +131,7 @@ def _decode(stored: Any, hint: Any, result: Result, prefix: str) -> Any:
     if get_origin(hint) is dict:
         return {k: _decode(v, get_args(hint)[1], Result(), "") for k, v in stored.items()}
     if hint is sparse.csr_array:
-        return _decode_sparse(stored)
+        return sparse.csr_array(stored) if sparse.issparse(stored) else _decode_sparse(stored)
     if hint in (bool, int, float, str):
         return hint(stored)
     # Arithmetic on narrow integers overflows in silence.

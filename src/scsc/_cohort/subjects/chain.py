@@ -6,11 +6,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from scsc._mcmc.chains import Chain
-from scsc._mcmc.jit import kernel
 from scsc._cohort.subjects.gibbs import draw_labels, draw_parameters, draw_weights
 from scsc._cohort.subjects.split_merge import split_or_merge
 from scsc._cohort.subjects.state import Axes, Prior, State, evidence, new_state
+from scsc._mcmc.chains import Chain
+from scsc._mcmc.jit import kernel
 
 _MIN_SWEEPS = 2000
 _MIN_WARMUP_SWEEPS = 300

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from scsc._sums import sum_by
 from scsc._cohort.subjects.sums import SubjectSums, fit_rates
+from scsc._sums import sum_by
 
 _MIN_MEAN_COUNT = 0.5  # Sparser sums still count, through the sum over types.
 _MIN_SUBJECT_VARIANCE = 1e-3

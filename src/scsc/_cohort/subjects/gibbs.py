@@ -4,7 +4,6 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from scsc._mcmc.jit import inline, kernel
 from scsc._cohort.subjects.regression import fit_axis, weigh
 from scsc._cohort.subjects.state import (
     Axes,
@@ -14,6 +13,7 @@ from scsc._cohort.subjects.state import (
     log_add,
     regression,
 )
+from scsc._mcmc.jit import inline, kernel
 
 
 @inline

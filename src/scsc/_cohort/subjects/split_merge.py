@@ -4,7 +4,6 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from scsc._mcmc.jit import kernel
 from scsc._cohort.subjects.gibbs import rename
 from scsc._cohort.subjects.regression import fit_axis
 from scsc._cohort.subjects.state import (
@@ -16,6 +15,7 @@ from scsc._cohort.subjects.state import (
     log_add,
     regression,
 )
+from scsc._mcmc.jit import kernel
 
 _LAUNCH_ROUNDS = 6
 _LAUNCH_SPREAD = 16.0

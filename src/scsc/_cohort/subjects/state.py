@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scsc._mcmc.jit import inline, kernel
 from scsc._cohort.subjects.regression import Regression, log_bayes_factor, summarise, weigh
 from scsc._cohort.subjects.scores import Scores
+from scsc._mcmc.jit import inline, kernel
 
 _RESOLUTION = 0.25  # Share of an axis's least variance below which ties are mere rounding.
 

@@ -1,0 +1,59 @@
+"""The stored effects of states and types, in natural logs."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from scsc._adata.schema.result import TwoLevelResult
+from scsc._posterior.partitions import contingency
+
+
+def store_effects(result: TwoLevelResult, modelled: NDArray | None = None) -> None:
+    """Pool the states' effects by type, after taking those of the rows ``modelled`` of var afresh.
+
+    Call it after the tests, which give the subgroups' effects.
+    """
+    varm = result.entries.varm
+    if modelled is not None:
+        effects = np.full((result.adata.n_vars, len(result.state_type)), np.nan, np.float32)
+        effects[modelled] = effects_from_sums(result, modelled)
+        varm["state_effects"] = effects
+    weights = type_weights(result)
+    varm["cell_type_effects"] = pool_effects(varm["state_effects"], weights)
+
+
+def effects_from_sums(result: TwoLevelResult, rows: NDArray) -> NDArray:
+    """Some genes of var x states: mean counts at a size factor of 1, less the subgroups' effects.
+
+    One count's worth of the gene's mean is added, so that a state without counts has an effect.
+    """
+    sums, columns, n_states = result.sums, result.sums_column[rows], len(result.state_type)
+    entries = np.ones(len(sums.label), np.int64), (sums.label, np.arange(len(sums.label)))
+    by_state = sparse.csr_array(entries, shape=(n_states, len(sums.label))) @ sums.counts
+    counts = by_state.toarray()[:, columns].T * (columns >= 0)[:, None]
+    sizes = np.zeros((result.subgroup_effects.shape[1], n_states))
+    np.add.at(sizes, (result.subgroup_of_subject[sums.subject], sums.label), sums.size)
+    exposure = np.exp(np.nan_to_num(result.subgroup_effects[rows]), dtype=float) @ sizes
+    mean = np.maximum(counts.sum(axis=1), 1) / exposure.sum(axis=1)
+    return np.log((counts + 1) / (exposure + 1 / mean[:, None]))
+
+
+def type_weights(result: TwoLevelResult, source: NDArray | None = None) -> NDArray:
+    """States x types: the summed size factors. ``source`` first maps the states to others."""
+    rows = result.sum_rows
+    source = np.arange(len(result.state_type)) if source is None else source
+    sizes = np.bincount(rows.label, rows.size, len(source))
+    weights = contingency(source, result.state_type, sizes)
+    return np.pad(weights, ((0, 0), (0, result.n_types - weights.shape[1])))
+
+
+def pool_effects(state_effects: NDArray, weights: NDArray) -> NDArray:
+    """The log of the mean expression over each type's states, which are the last axis.
+
+    A type without cells has NaN.
+    """
+    with np.errstate(invalid="ignore"):
+        pooled = np.log(np.exp(state_effects, dtype=float) @ (weights / weights.sum(axis=0)))
+    return pooled.astype(state_effects.dtype)

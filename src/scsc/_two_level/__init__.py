@@ -1,1 +1,0 @@
-"""The two-level model of cells and subjects, on arrays."""

@@ -1,1 +1,0 @@
-"""The zero-inflated Poisson-lognormal likelihood, with latent rates and counts integrated out."""

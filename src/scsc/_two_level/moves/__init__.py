@@ -1,1 +1,0 @@
-"""Moves that leave the posterior invariant."""

@@ -1,1 +1,0 @@
-"""Warm-up: a greedy search for the place where sampling starts."""

@@ -1,1 +1,0 @@
-"""The subject level of the cohort model: subgroups, given the cell types."""

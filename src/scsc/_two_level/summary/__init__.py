@@ -1,1 +1,0 @@
-"""From the chains' draws to states, types and effects."""
