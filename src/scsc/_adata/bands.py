@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -11,6 +10,7 @@ from scipy import sparse
 from tqdm import tqdm
 
 from scsc._adata import blocks
+from scsc._mcmc.threads import thread_pool
 
 T = TypeVar("T")
 
@@ -82,11 +82,10 @@ class ThreadBands:
     ) -> Iterator[list[T]]:
         with (
             progress_bar(name, len(jobs), self._progress) as bar,
-            ThreadPoolExecutor(self._n_threads) as pool,
+            thread_pool(self._n_threads) as pool,
         ):
             for start in range(0, len(jobs), size):
                 batch = []
-                # After an error or Ctrl-C, map cancels the jobs that have not started.
                 for result in pool.map(partial(self._do, task), jobs[start : start + size]):
                     batch.append(result)
                     bar.update()

@@ -18,6 +18,7 @@ from scsc._adata.features import Genes, read_genes
 from scsc._adata.labels import numbers_of
 from scsc._adata.modality import Data, modality
 from scsc._adata.validation import NotCountsError, as_counts, refusal
+from scsc._mcmc.threads import available_threads, serial_libraries
 
 
 def read_counts(
@@ -30,8 +31,6 @@ def read_counts(
     progress: bool = False,
 ) -> CellCounts:
     """The counts of X, a layer or raw. Their values are checked when they are first used."""
-    from joblib import cpu_count
-
     adata = modality(data, mod)
     matrix = blocks.matrix_of(adata, layer, use_raw)
     if matrix.shape[0] < 2 or matrix.shape[1] < 1:
@@ -44,7 +43,7 @@ def read_counts(
         from scsc._adata.dask_bands import DaskBands
 
         kind = DaskBands
-    return CellCounts(adata, layer, use_raw, kind(matrix, n_jobs or cpu_count(), progress))
+    return CellCounts(adata, layer, use_raw, kind(matrix, n_jobs or available_threads(), progress))
 
 
 def read_size_factors(
@@ -104,7 +103,9 @@ class CellCounts:
 
     def map(self, task: Callable[..., tuple[NDArray, ...]], *per_cell: NDArray) -> list[NDArray]:
         jobs = [(span, tuple(rows[span] for rows in per_cell)) for span in self._checked_spans()]
-        return _joined(self._bands.run(partial(_map, self._columns, task), jobs, "scoring cells"))
+        with serial_libraries():
+            results = self._bands.run(partial(_map, self._columns, task), jobs, "scoring cells")
+        return _joined(results)
 
     def sum_by(self, rows: NDArray, n_rows: int) -> sparse.csr_array:
         from scsc._adata.row_sums import add_sums
@@ -172,12 +173,12 @@ def _take(columns: NDArray, piece: Any, cells: NDArray) -> sparse.csr_array:
 
 
 def _map(columns: NDArray, task: Callable, piece: Any, *per_cell: NDArray) -> list[NDArray]:
-    return _joined(
-        [
+    with serial_libraries():
+        results = [
             task(_block(small, columns), *(rows[span] for rows in per_cell))
             for span, small in _small_pieces(piece)
         ]
-    )
+    return _joined(results)
 
 
 def _joined(results: list[Any]) -> list[NDArray]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, groupby, pairwise
 from typing import Any, TypeVar
 
 import dask
+import dask.array as da
 from dask.base import get_scheduler
 from dask.callbacks import Callback
 from dask.delayed import Delayed
@@ -19,9 +21,11 @@ from scsc._adata.bands import Job
 
 T = TypeVar("T")
 
-# Both count zeros too, as the number of stored entries is unknown until a chunk has been read.
+# All count zeros too, as the number of stored entries is unknown until a chunk has been read.
 _BAND_SIZE = 2**27
 _WAVE_SIZE = 2**30
+_READ_SIZE = 2**25
+_FEWEST_READS = 16
 
 
 class DaskBands:
@@ -33,6 +37,7 @@ class DaskBands:
     """
 
     def __init__(self, matrix: Any, n_threads: int, progress: bool) -> None:
+        matrix = _in_larger_reads(matrix)
         self._matrix, self._n_threads, self._progress = matrix, n_threads, progress
         self._chunks = matrix.to_delayed()
         self._tops = list(accumulate(matrix.chunks[0], initial=0))
@@ -69,9 +74,10 @@ class DaskBands:
             top, bottom = self._tops[row : row + 2]
             for cells, arguments in of_row:
                 pieces = list(self._chunks[row])
-                if cells != slice(top, bottom):
+                if len(pieces) > 1:
                     inside = slice(cells.start - top, cells.stop - top)
                     pieces = [dask.delayed(_cut)(chunk, inside) for chunk in pieces]
+                if cells != slice(top, bottom):
                     size += (cells.stop - cells.start) * self._matrix.shape[1]
                 wave.append(dask.delayed(_do)(shared, pieces, _Opaque(arguments)))
                 if size >= _WAVE_SIZE:
@@ -88,6 +94,24 @@ class DaskBands:
         keys = {part.key for part in parts}
         with Callback(posttask=lambda key, *_: bar.update(key in keys)):
             return list(dask.compute(*wanted, num_workers=self._n_threads, optimize_graph=False))
+
+
+def _in_larger_reads(matrix: Any) -> Any:
+    """The same array, in larger chunks if it is CSR that comes straight from ``read_lazy``.
+
+    anndata reads 1,000 cells at a time, and so unpacks each of the file's chunks many times over.
+    ``rechunk`` would join those reads only after they were made.
+    """
+    inputs = getattr(matrix.dask.layers.get(matrix.name), "indices", ())
+    readers = [value for value, _ in inputs if isinstance(value, partial)]
+    if [getattr(reader.func, "__name__", "") for reader in readers] != ["make_dask_chunk"]:
+        return matrix
+    n_cells, n_genes = matrix.shape
+    height = min(_READ_SIZE // n_genes, n_cells // _FEWEST_READS)
+    if matrix.numblocks[1] > 1 or height <= matrix.chunksize[0]:
+        return matrix
+    chunks = da.core.normalize_chunks((height, -1), matrix.shape)
+    return da.map_blocks(readers[0], chunks=chunks, dtype=matrix.dtype, meta=matrix._meta)
 
 
 class _Opaque:

@@ -7,7 +7,7 @@ lacking. A join leaves genes of all cell types at exactly zero, and hardly any n
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from scsc._sums import Sums
 
 _EXPECTED = 20  # A gene is judged where this many counts are expected.
 _NEARLY_ZERO = 0.1
+_WIDELY = 0.75  # Deep reads of a few cells make sporadic genes look well expressed.
 _SETS_TO_TRY = 8
 # Enough to warn of: more genes than the Y chromosome expresses, or a few that are a real share.
 _MANY, _FEW, _SHARE = 25, 3, 0.02
@@ -28,11 +29,12 @@ _SEX_GENE = re.compile(
 def unmeasured_genes(sums: Sums, genes: Iterable[str], subjects: Iterable[str]) -> list[str]:
     """The text of a warning, if one is due. ``genes`` names the columns of the sums."""
     gene_names, subject_names = np.array(list(genes), object), np.array(list(subjects), object)
-    for lacking in _sets_without_genes(sums):
+    sets, seen_depth = _sets_without_genes(sums)
+    for lacking in sets:
         inside = lacking[sums.subject]
         if any(not set(batch[inside]) & set(batch[~inside]) for batch in sums.batch.T):
             continue  # The user has named the studies as batches.
-        if len(absent := _absent_genes(sums, inside, gene_names)):
+        if len(absent := _absent_genes(sums, inside, seen_depth, gene_names)):
             return [
                 f"{len(absent):,} genes ({_some(gene_names[absent])}) are zero in every cell of "
                 f"{lacking.sum():,} subjects ({_some(subject_names[lacking])}), but well expressed "
@@ -43,8 +45,11 @@ def unmeasured_genes(sums: Sums, genes: Iterable[str], subjects: Iterable[str]) 
     return []
 
 
-def _sets_without_genes(sums: Sums) -> Iterator[NDArray[np.bool_]]:
-    """Sets of subjects that are just those without some genes, the least likely ones first."""
+def _sets_without_genes(sums: Sums) -> tuple[NDArray[np.bool_], NDArray]:
+    """The sets of subjects that the most genes are missing from, as rows of flags.
+
+    Also, per gene, the total counts of the subjects that have it.
+    """
     rows = np.arange(len(sums.subject))
     by_subject = (
         sparse.csr_array((np.ones(len(rows), np.int64), (sums.subject, rows))) @ sums.counts
@@ -58,10 +63,12 @@ def _sets_without_genes(sums: Sums) -> Iterator[NDArray[np.bool_]]:
     fingerprint = np.random.default_rng(0).integers(2**40, size=len(depths)) @ by_subject
     _, first, n_genes = np.unique(fingerprint[suspects], return_index=True, return_counts=True)
     tried = suspects[first[np.argsort(-n_genes, kind="stable")[:_SETS_TO_TRY]]]
-    yield from by_subject[:, tried].toarray().T == 0
+    return by_subject[:, tried].toarray().T == 0, seen_depth
 
 
-def _absent_genes(sums: Sums, inside: NDArray, names: NDArray) -> NDArray[np.intp]:
+def _absent_genes(
+    sums: Sums, inside: NDArray, seen_depth: NDArray, names: NDArray
+) -> NDArray[np.intp]:
     """The genes that the rows ``inside`` cannot have measured, from the best expressed."""
     observed = sums.counts[np.flatnonzero(inside)].sum(axis=0)
     outside = sums.counts[np.flatnonzero(~inside)]
@@ -70,7 +77,7 @@ def _absent_genes(sums: Sums, inside: NDArray, names: NDArray) -> NDArray[np.int
     judged = depth * elsewhere >= _EXPECTED
     n_nearly = np.sum(judged & (observed > 0) & (observed < _NEARLY_ZERO * depth * elsewhere))
     enough = max(min(_MANY, _SHARE * judged.sum()), _FEW, 2 * n_nearly)
-    absent = np.flatnonzero(judged & (observed == 0))
+    absent = np.flatnonzero(judged & (observed == 0) & (seen_depth >= _WIDELY * elsewhere.sum()))
     if len(absent) < enough:
         return absent[:0]
     absent = absent[[not _SEX_GENE.fullmatch(str(name)) for name in names[absent]]]
