@@ -15,9 +15,9 @@ from scipy import sparse
 
 from scsc._sums import Sums
 
-_EXPECTED = 20  # A gene is judged where this many counts are expected.
+_EXPECTED = 20  # A gene is judged where this many counts are expected,
+_WIDELY = 0.75  # and this share of the other subjects has it: deep reads inflate sporadic genes.
 _NEARLY_ZERO = 0.1
-_WIDELY = 0.75  # Deep reads of a few cells make sporadic genes look well expressed.
 _SETS_TO_TRY = 8
 # Enough to warn of: more genes than the Y chromosome expresses, or a few that are a real share.
 _MANY, _FEW, _SHARE = 25, 3, 0.02
@@ -29,12 +29,16 @@ _SEX_GENE = re.compile(
 def unmeasured_genes(sums: Sums, genes: Iterable[str], subjects: Iterable[str]) -> list[str]:
     """The text of a warning, if one is due. ``genes`` names the columns of the sums."""
     gene_names, subject_names = np.array(list(genes), object), np.array(list(subjects), object)
-    sets, seen_depth = _sets_without_genes(sums)
-    for lacking in sets:
+    rows = np.arange(len(sums.subject))
+    seen = sparse.csr_array((np.ones(len(rows), np.int64), (sums.subject, rows))) @ sums.counts
+    totals, depths = seen.sum(axis=0), seen.sum(axis=1)
+    seen.data[:] = 1
+    for lacking in _sets_without_genes(seen, totals, depths):
         inside = lacking[sums.subject]
         if any(not set(batch[inside]) & set(batch[~inside]) for batch in sums.batch.T):
             continue  # The user has named the studies as batches.
-        if len(absent := _absent_genes(sums, inside, seen_depth, gene_names)):
+        widely = (depths * ~lacking) @ seen >= _WIDELY * depths[~lacking].sum()
+        if len(absent := _absent_genes(sums, inside, widely, gene_names)):
             return [
                 f"{len(absent):,} genes ({_some(gene_names[absent])}) are zero in every cell of "
                 f"{lacking.sum():,} subjects ({_some(subject_names[lacking])}), but well expressed "
@@ -45,46 +49,32 @@ def unmeasured_genes(sums: Sums, genes: Iterable[str], subjects: Iterable[str]) 
     return []
 
 
-def _sets_without_genes(sums: Sums) -> tuple[NDArray[np.bool_], NDArray]:
-    """The sets of subjects that the most genes are missing from, as rows of flags.
-
-    Also, per gene, the total counts of the subjects that have it.
-    """
-    rows = np.arange(len(sums.subject))
-    by_subject = (
-        sparse.csr_array((np.ones(len(rows), np.int64), (sums.subject, rows))) @ sums.counts
-    )
-    totals, depths = by_subject.sum(axis=0), by_subject.sum(axis=1)
-    by_subject.data = np.ones(by_subject.nnz, np.int64)
-    seen_depth = depths @ by_subject
-    missed = totals * (1 - seen_depth / depths.sum())
+def _sets_without_genes(seen: sparse.csr_array, totals: NDArray, depths: NDArray) -> NDArray:
+    """The sets of subjects that the most genes are missing from, as rows of flags."""
+    missed = totals * (1 - depths @ seen / depths.sum())
     suspects = np.flatnonzero(missed >= _EXPECTED / 2)
     # Genes that are seen in the same subjects have the same sum of these numbers.
-    fingerprint = np.random.default_rng(0).integers(2**40, size=len(depths)) @ by_subject
+    fingerprint = np.random.default_rng(0).integers(2**40, size=len(depths)) @ seen
     _, first, n_genes = np.unique(fingerprint[suspects], return_index=True, return_counts=True)
     tried = suspects[first[np.argsort(-n_genes, kind="stable")[:_SETS_TO_TRY]]]
-    return by_subject[:, tried].toarray().T == 0, seen_depth
+    return seen[:, tried].toarray().T == 0
 
 
-def _absent_genes(
-    sums: Sums, inside: NDArray, seen_depth: NDArray, names: NDArray
-) -> NDArray[np.intp]:
+def _absent_genes(sums: Sums, inside: NDArray, widely: NDArray, names: NDArray) -> NDArray[np.intp]:
     """The genes that the rows ``inside`` cannot have measured, from the best expressed."""
-    observed = sums.counts[np.flatnonzero(inside)].sum(axis=0)
-    outside = sums.counts[np.flatnonzero(~inside)]
-    elsewhere = outside.sum(axis=0)
-    depth = observed.sum() / max(elsewhere[observed > 0].sum(), 1)
-    judged = depth * elsewhere >= _EXPECTED
-    n_nearly = np.sum(judged & (observed > 0) & (observed < _NEARLY_ZERO * depth * elsewhere))
+    observed, elsewhere = inside @ sums.counts, ~inside @ sums.counts
+    expected = elsewhere * (observed.sum() / max(elsewhere[observed > 0].sum(), 1))
+    judged = widely & (expected >= _EXPECTED)
+    n_nearly = np.sum(judged & (observed > 0) & (observed < _NEARLY_ZERO * expected))
     enough = max(min(_MANY, _SHARE * judged.sum()), _FEW, 2 * n_nearly)
-    absent = np.flatnonzero(judged & (observed == 0) & (seen_depth >= _WIDELY * elsewhere.sum()))
+    absent = np.flatnonzero(judged & (observed == 0))
     if len(absent) < enough:
         return absent[:0]
     absent = absent[[not _SEX_GENE.fullmatch(str(name)) for name in names[absent]]]
     # The markers of a type that these subjects lack are missing from the types that they have.
-    shared = np.isin(sums.label[~inside], sums.label[inside])
+    shared = ~inside & np.isin(sums.label, sums.label[inside])
     if shared.any():
-        absent = absent[outside[np.flatnonzero(shared)].sum(axis=0)[absent] > 0]
+        absent = absent[(shared @ sums.counts)[absent] > 0]
     return absent[np.argsort(-elsewhere[absent])] if len(absent) >= enough else absent[:0]
 
 
