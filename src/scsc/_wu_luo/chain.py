@@ -13,7 +13,7 @@ from scsc._wu_luo.moves.effects import SweptEffects
 from scsc._wu_luo.position import Position
 from scsc._wu_luo.result import OriginalSettings
 from scsc._wu_luo.search.run import ArrangedCohort, search
-from scsc._wu_luo.search.tuning import retune_noise
+from scsc._wu_luo.search.tuning import retune_noise, tune_level
 from scsc._wu_luo.sweep import Periods, Sweeper
 
 DRAWS_PER_SWEEP = 5
@@ -47,10 +47,11 @@ def run_chain(chain: Chain, cohort: ArrangedCohort, settings: OriginalSettings) 
     sweeper = Sweeper(position, likelihood, settings, guides, Periods())
     for done in range(1, settings.n_warmup + 1):
         sweeper.sweep()
-        if done == settings.n_warmup * 3 // 4:
-            noise = retune_noise(position, likelihood, settings.priors, guides.noise)
-            sweeper.guides = guides._replace(noise=noise)
+        if done == settings.n_warmup * 2 // 3:
+            guides.noise = retune_noise(position, likelihood, settings.priors, guides.noise)
         chain.tick()
+    if settings.priors.dropout_level_variance is not None:
+        guides.noise = tune_level(position, likelihood, settings.priors, guides.noise)
     times.append(perf_counter())
 
     for first in range(0, settings.n_draws, DRAWS_PER_SWEEP):

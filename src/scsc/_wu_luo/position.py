@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline
+from scsc._mcmc.nested_weights import StateWeights
 
 
 class GeneParameters(NamedTuple):
@@ -39,19 +40,6 @@ class EffectPrior(NamedTuple):
 
     mean: float
     variance: float
-
-
-@dataclass
-class StateWeights:
-    """The shared weights of the states. Each subgroup's own proportions are integrated out."""
-
-    shared: NDArray
-    """xi, by state."""
-    stick_order: NDArray
-    """The states in the order in which they break the stick."""
-    alpha: float
-    concentration: float
-    """gamma."""
 
 
 @dataclass

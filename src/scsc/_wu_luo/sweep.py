@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from numpy.typing import NDArray
 
+from scsc._mcmc.nested_weights import update_weights
 from scsc._wu_luo.likelihood.passes import CountLikelihood
 from scsc._wu_luo.moves.cell_labels import update_cell_labels
 from scsc._wu_luo.moves.effects import SweptEffects, update_effects
@@ -14,12 +15,12 @@ from scsc._wu_luo.moves.noise import NoiseMoves
 from scsc._wu_luo.moves.noise_laplace import NoiseLaplace
 from scsc._wu_luo.moves.split_merge import split_or_merge
 from scsc._wu_luo.moves.subgroups import update_subgroups
-from scsc._wu_luo.moves.weights import update_weights
 from scsc._wu_luo.position import Position
 from scsc._wu_luo.result import OriginalSettings
 
 
-class Guides(NamedTuple):
+@dataclass
+class Guides:
     """What the proposals are built from. It is fixed once warm-up ends."""
 
     embedding: NDArray
@@ -34,7 +35,6 @@ class Periods(NamedTuple):
 
     subgroups: int = 2
     markers: int = 2
-    dropout_level: int = 2
     split_merge: int = 6
 
 
@@ -67,11 +67,10 @@ class Sweeper:
             rates["markers"] = update_markers(position, likelihood, groups, priors)
         swept, effect_rates = update_effects(position, likelihood, groups, n_draws)
         noise = NoiseMoves(position, likelihood, groups, priors, swept.log_likelihood[-1])
-        rates["noise"] = noise.update_genes(self.guides.noise)
         if priors.dropout_level_variance is not None:
             noise.redraw_level()
-            if self._is_due(self.periods.dropout_level):
-                rates["dropout_level"] = noise.shift_level(self.guides.noise)
+            rates["dropout_level"] = noise.shift_level(self.guides.noise)
+        rates["noise"] = noise.update_genes(self.guides.noise)
         update_hierarchy(position, priors, rng)
         return swept, rates | effect_rates
 

@@ -18,7 +18,13 @@ from scsc._wu_luo.likelihood.count_table import (
     knot_position,
     lagrange_weights,
 )
-from scsc._wu_luo.likelihood.state_tables import DROPPED_BITS, LANES, StateTables
+from scsc._wu_luo.likelihood.state_tables import (
+    DROPPED_BITS,
+    LANES,
+    StateTables,
+    hermite_weights,
+    mix_rows,
+)
 from scsc._wu_luo.position import GeneParameters
 
 _GENES_IN_SINGLE_PRECISION = 64
@@ -161,7 +167,7 @@ def _open_block(buffers: ScoreBuffers, block: int, log_size: NDArray, first_cell
 
 @routine
 def _close_cell(buffers: ScoreBuffers, block: int, cell: int, scores: NDArray) -> float:
-    zeros = _mix_rows(
+    zeros = mix_rows(
         buffers.node_totals[block], buffers.cell_node[cell], _weights_of(buffers, cell)
     )
     add_to(buffers.scores, cell * LANES, zeros * -1.0)
@@ -185,34 +191,15 @@ def _weights_of(buffers: ScoreBuffers, cell: int) -> tuple[float, float, float, 
 
 
 @inline
-def _hermite_weights(distance: float, width: float) -> tuple:
-    """For the value and slope on the left, then on the right."""
-    scale = np.float32(distance)
-    f = scale / np.float32(width)
-    rest = np.float32(1) - f
-    right = f * f * (np.float32(1) + rest + rest)
-    return np.float32(1) - right, scale * rest * rest, right, -scale * f * rest
-
-
-@inline
-def _mix_rows(rows: NDArray, row: int, weights: tuple) -> NDArray:
-    """A weighted sum of four rows that follow each other."""
-    at = row * LANES
-    total = load(rows, at, LANES) * weights[0] + load(rows, at + LANES, LANES) * weights[1]
-    total = total + load(rows, at + 2 * LANES, LANES) * weights[2]
-    return total + load(rows, at + 3 * LANES, LANES) * weights[3]
-
-
-@inline
 def _add_zeros(
     buffers: ScoreBuffers, tables: StateTables, gene: int, shift: float, block: int
 ) -> None:
     distance, totals = shift + buffers.block_nodes[block, 0] * SIZE_STEP, buffers.node_totals[block]
     knot = int(distance / SIZE_STEP)
-    weights = _hermite_weights(distance - knot * SIZE_STEP, SIZE_STEP)
+    weights = hermite_weights(distance - knot * SIZE_STEP, SIZE_STEP)
     first_row = tables.zero_start[gene] + 1 + 2 * knot
     for node in range(buffers.block_nodes[block, 1]):
-        not_zero = _mix_rows(tables.rows, first_row + 2 * node, weights) * -1.0
+        not_zero = mix_rows(tables.rows, first_row + 2 * node, weights) * -1.0
         store(buffers.node_zeros, node * LANES, not_zero)
         add_to(totals, node * LANES, not_zero)
 
@@ -237,30 +224,25 @@ def _add_counts(
         n_entries += np.uint64(1)
     buffers.cursor[gene] = first + n_entries
 
-    w0, w1, w2, w3, w4 = (
-        buffers.weights[0],
-        buffers.weights[1],
-        buffers.weights[2],
-        buffers.weights[3],
-        buffers.weights[4],
-    )
+    weights = buffers.weights
+    w0, w1, w2, w3, values = weights[0], weights[1], weights[2], weights[3], weights[4]
     for entry in range(n_entries):
         knot = knot_index(buffers.position[entry], DROPPED_BITS)
         left = knot_position(knot, DROPPED_BITS)
         width = knot_position(knot + 1, DROPPED_BITS) - left
-        w0[entry], w1[entry], w2[entry], w3[entry] = _hermite_weights(
+        w0[entry], w1[entry], w2[entry], w3[entry] = hermite_weights(
             buffers.position[entry] - left, width
         )
     for entry in range(n_entries):
-        w4[entry] = counts.values[first + entry]
+        values[entry] = counts.values[first + entry]
 
     effects = load(tables.rows, tables.zero_start[gene] * LANES, LANES)
     first_row = tables.count_start[gene]
     for entry in range(n_entries):
         cell = counts.cell[first + entry] - start
         row = first_row + 2 * knot_index(buffers.position[entry], DROPPED_BITS)
-        term = _mix_rows(tables.rows, row, (w0[entry], w1[entry], w2[entry], w3[entry]))
-        zero = _mix_rows(
+        term = mix_rows(tables.rows, row, (w0[entry], w1[entry], w2[entry], w3[entry]))
+        zero = mix_rows(
             buffers.node_zeros, buffers.cell_node[np.uint64(cell)], _weights_of(buffers, cell)
         )
-        add_to(buffers.recent, cell * LANES, term + (effects * w4[entry] + zero))
+        add_to(buffers.recent, cell * LANES, term + (effects * values[entry] + zero))

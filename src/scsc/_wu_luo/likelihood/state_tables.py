@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, lean_kernel
+from scsc._mcmc.vectors import load
 from scsc._wu_luo.counts import SIZE_STEP, SortedCounts
 from scsc._wu_luo.likelihood.by_gene import largest_count
 from scsc._wu_luo.likelihood.count_table import (
@@ -103,6 +104,25 @@ def fill_state_tables(
                 square = gap * (at + log_variance + gap / 2) / variance
                 count_rows[2 * knot, index] = value - base - square
                 count_rows[2 * knot + 1, index] = slope - base_slope - gap / variance
+
+
+@inline
+def hermite_weights(distance: float, width: float) -> tuple:
+    """For the value and slope on the left, then on the right."""
+    scale = np.float32(distance)
+    f = scale / np.float32(width)
+    rest = np.float32(1) - f
+    right = f * f * (np.float32(1) + rest + rest)
+    return np.float32(1) - right, scale * rest * rest, right, -scale * f * rest
+
+
+@inline
+def mix_rows(rows: NDArray, row: int, weights: tuple) -> NDArray:
+    """A weighted sum of four rows that follow each other."""
+    at = row * LANES
+    total = load(rows, at, LANES) * weights[0] + load(rows, at + LANES, LANES) * weights[1]
+    total = total + load(rows, at + 2 * LANES, LANES) * weights[2]
+    return total + load(rows, at + 3 * LANES, LANES) * weights[3]
 
 
 @inline

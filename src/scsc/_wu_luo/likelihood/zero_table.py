@@ -25,6 +25,7 @@ N_ROWS = int((MAX_ETA - MIN_ETA) / STEP) + 8
 MAX_LOST_COUNTS = 2048
 _NEGLIGIBLE = 14.0  # Terms this far below the largest, in log, are left out.
 _EXACT_COUNTS = 8
+_MARGIN = 1  # Rows.
 
 
 class ZeroTables(NamedTuple):
@@ -78,14 +79,29 @@ def cover(
     """
     built = tables.built_for[gene]
     first, last = zero_row(low)[0], zero_row(high)[0]
-    if built[0] == noise[0] and built[1] == noise[1] and built[2] == noise[2]:
-        if built[3] <= first and last <= built[4]:
-            return
-        first, last = min(first - 2, int(built[3])), max(last + 2, int(built[4]))
-    first, last = max(first - 1, 0), min(last + 1, N_ROWS - 1)
-    built[0], built[1], built[2], built[3], built[4] = noise[0], noise[1], noise[2], first, last
+    if built[0] != noise[0] or built[1] != noise[1] or built[2] != noise[2]:
+        built[0], built[1], built[2] = noise
+        built[3] = min(last + _MARGIN + 1, N_ROWS)  # No rows yet: the range is empty.
+        built[4] = built[3] - 1
+    elif built[3] <= first and last <= built[4]:
+        return
+    # A margin saves coming back after each small step.
+    first, last = max(first - _MARGIN, 0), min(last + _MARGIN, N_ROWS - 1)
+    for missing in ((first, int(built[3]) - 1), (int(built[4]) + 1, last)):
+        if missing[0] <= missing[1]:
+            _fill_rows(tables.pieces[gene], missing, noise, scratch)
+    built[3], built[4] = min(built[3], first), max(built[4], last)
 
-    shared, count_table, lost = scratch
+
+@routine
+def _fill_rows(
+    pieces: NDArray,
+    rows: tuple[int, int],
+    noise: tuple[float, float, float],
+    scratch: tuple[NDArray, NDArray, NDArray],
+) -> None:
+    """Hermite cubics from the first row to the last, inclusive."""
+    (first, last), (shared, count_table, lost) = rows, scratch
     n_lost = _list_lost_counts(lost, noise, MIN_ETA + (last + 1) * STEP)
     fill_count_table(count_table, shared, noise[0], lost[n_lost - 1, 0] / noise[0])
     origin = table_origin(noise[0])
@@ -95,7 +111,7 @@ def cover(
         position = MIN_ETA + row * STEP + origin
         value, slope, start = _sum_over_lost(count_table, lost, start, n_lost, position)
         if row > first:
-            piece, chord = tables.pieces[gene, row - 1], (value - before) / STEP
+            piece, chord = pieces[row - 1], (value - before) / STEP
             piece[0], piece[1] = before, slope_before
             piece[2] = (3 * chord - 2 * slope_before - slope) / STEP
             piece[3] = (slope_before + slope - 2 * chord) / STEP**2

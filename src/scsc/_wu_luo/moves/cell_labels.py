@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import lean_kernel
+from scsc._mcmc.nested_weights import log_gamma_draws
 from scsc._wu_luo.likelihood.passes import CountLikelihood
-from scsc._wu_luo.moves.weights import log_gamma_draws
 from scsc._wu_luo.position import Position
 
 

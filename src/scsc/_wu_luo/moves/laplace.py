@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._mcmc.metropolis import log_normal
 from scsc._wu_luo.likelihood.groups import CellGroups
 from scsc._wu_luo.likelihood.newton import state_block
 from scsc._wu_luo.likelihood.passes import CountLikelihood
-from scsc._wu_luo.moves.metropolis import log_normal
 from scsc._wu_luo.position import EffectPrior, GeneParameters
 
 _NEWTON_STEPS = 6

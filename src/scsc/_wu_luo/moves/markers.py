@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from scsc._mcmc.metropolis import accepts
 from scsc._priors import TwoLevelPriors
 from scsc._wu_luo.likelihood.groups import CellGroups
 from scsc._wu_luo.likelihood.passes import CountLikelihood
 from scsc._wu_luo.moves.laplace import climb_from_prior, log_importance
-from scsc._wu_luo.moves.metropolis import accepts
 from scsc._wu_luo.position import Position
 
 

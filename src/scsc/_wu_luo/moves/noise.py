@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_ndtr
 
+from scsc._mcmc.metropolis import accepts, log_normal, propose_near_student
 from scsc._priors import TwoLevelPriors
 from scsc._wu_luo.likelihood.count_table import MAX_VARIANCE, MIN_VARIANCE
 from scsc._wu_luo.likelihood.groups import CellGroups
 from scsc._wu_luo.likelihood.passes import CountLikelihood
 from scsc._wu_luo.moves.laplace import sum_over_states
-from scsc._wu_luo.moves.metropolis import accepts, log_normal, propose_near_student
 from scsc._wu_luo.moves.noise_laplace import (
     NoiseLaplace,
     dropout_centre,
@@ -46,21 +46,33 @@ class NoiseMoves:
         return accepted.mean()
 
     def shift_level(self, laplace: NoiseLaplace) -> bool:
-        """Move the level together with the genes, as far as their counts leave them free to."""
-        level = self._position.dropout_level
-        mean, covariance, follows = laplace.of_level(self._priors)
+        """Move the level together with the genes; returns whether that was accepted."""
+        if self._rng.random() < laplace.plateau_share:
+            laplace = laplace.on_plateau()
+        level, (mean, covariance, _) = self._position.dropout_level, laplace.of_level(self._priors)
         proposed, log_proposals = propose_near_student(level, mean, covariance, self._rng)
-        noise = noise_rows(self._position.genes) + follows @ (proposed - level)
-        if not _is_allowed(noise).all():
-            return False
-        genes = laplace.move(self._position.genes, noise)
-        total, log_ratio = self._compare(genes, proposed)
-        log_priors = self._log_level_prior(proposed) - self._log_level_prior(level)
-        if not accepts(log_ratio.sum() + log_priors + log_proposals, self._rng):
+        gain, genes, total = self.try_level(laplace, proposed)
+        if not accepts(gain + log_proposals, self._rng):
             return False
         self._keep(genes, total, np.ones(len(total), bool))
         level[:] = proposed
         return True
+
+    def try_level(
+        self, laplace: NoiseLaplace, proposed: NDArray
+    ) -> tuple[float, GeneParameters, NDArray]:
+        """The gain in log posterior, the genes and their log likelihood, at another level.
+
+        The genes follow the level as far as their counts leave them free to.
+        """
+        genes, level = self._position.genes, self._position.dropout_level
+        noise = noise_rows(genes) + laplace.of_level(self._priors)[2] @ (proposed - level)
+        if not _is_allowed(noise).all():
+            return -np.inf, genes, self._current
+        genes = laplace.move(genes, noise)
+        total, gains = self._compare(genes, proposed)
+        log_priors = self._log_level_prior(proposed) - self._log_level_prior(level)
+        return gains.sum() + log_priors, genes, total
 
     def redraw_level(self) -> None:
         """Draw the level given the genes: Gibbs, but for the truncation of their slopes."""

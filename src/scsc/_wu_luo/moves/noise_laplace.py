@@ -23,6 +23,10 @@ class NoiseLaplace(NamedTuple):
     information: NDArray
     effect_slope: NDArray
     """Genes x states x 3: how the best effects follow the variance, the intercept and the slope."""
+    level_correction: NDArray | float = 0.0
+    """To the mean of the level, in which the small errors of all genes add up."""
+    plateau_share: float = 0.2
+    """Of the level's proposals, those made ``on_plateau``."""
 
     def given_level(self, level: NDArray, priors: TwoLevelPriors) -> tuple[NDArray, NDArray]:
         """The genes' means and covariances."""
@@ -40,7 +44,16 @@ class NoiseLaplace(NamedTuple):
         covariance = np.linalg.inv(information + np.eye(2) / priors.dropout_level_variance)
         score = precision * at_zero[:, 1:].sum(axis=0)
         score += dropout_centre(priors) / priors.dropout_level_variance
-        return covariance @ score, covariance, follows
+        return covariance @ score + self.level_correction, covariance, follows
+
+    def on_plateau(self) -> "NoiseLaplace":
+        """The approximation where dropout has vanished, and the counts say nothing of it.
+
+        That plateau ends in a cliff, and proposals that were fitted near the cliff never cross it.
+        """
+        kept = np.array([1, 0, 0])
+        information = self.information * np.outer(kept, kept)
+        return NoiseLaplace(self.score * kept, information, self.effect_slope * kept)
 
     def move(self, genes: GeneParameters, noise: NDArray) -> GeneParameters:
         """The genes with this noise, and with effects that keep their fit. It keeps volume."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import lean_kernel, routine
-from scsc._wu_luo.moves.weights import log_stick_prior
+from scsc._mcmc.nested_weights import log_stick_prior
 
 # Shares of the steps; the rest move one subject.
 _VARIANCE_STEPS, _SWAPS, _SPLIT_MERGES = 0.02, 0.03, 0.04

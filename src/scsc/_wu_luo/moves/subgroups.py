@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._mcmc.metropolis import accepts
 from scsc._priors import TwoLevelPriors
 from scsc._wu_luo.likelihood.newton import subgroup_block
 from scsc._wu_luo.likelihood.passes import CountLikelihood
-from scsc._wu_luo.moves.metropolis import accepts
 from scsc._wu_luo.moves.subgroup_walk import SubgroupWalk, WalkPriors, walk_subgroups
 from scsc._wu_luo.position import EffectPrior, Position
 

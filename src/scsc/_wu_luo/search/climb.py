@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._mcmc.nested_weights import update_weights
 from scsc._priors import TwoLevelPriors
 from scsc._wu_luo.likelihood.newton import subgroup_block
 from scsc._wu_luo.likelihood.passes import CountLikelihood
 from scsc._wu_luo.moves.hierarchy import draw_state_prior, update_hierarchy
 from scsc._wu_luo.moves.laplace import EffectLaplace, climb_states
-from scsc._wu_luo.moves.weights import update_weights
 from scsc._wu_luo.position import GeneParameters, Position
 
 # A weak inverse-gamma prior on a gene's variance between subjects.

@@ -3,13 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._mcmc.nested_weights import StateWeights
 from scsc._posterior.kmeans import two_means
 from scsc._posterior.partitions import without_gaps
 from scsc._priors import TwoLevelPriors
 from scsc._sums import means_by
 from scsc._wu_luo.counts import SortedCounts
 from scsc._wu_luo.moves.noise_laplace import dropout_centre
-from scsc._wu_luo.position import EffectPrior, GeneParameters, Position, StateWeights
+from scsc._wu_luo.position import EffectPrior, GeneParameters, Position
 
 _LLOYD_STEPS = 3
 _SEED_PAIRS = 3

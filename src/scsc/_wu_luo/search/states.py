@@ -28,7 +28,7 @@ def join_states(
     per_cell = position.weights.concentration / len(position.states)
     cells = position.composition(subject)[:, used].T
     linkage = _join_by_evidence([information.copy(), score.copy(), cells], per_cell)
-    n_joins = max(np.count_nonzero(linkage[:, 2] < 0), len(used) - max_states)
+    n_joins = max(int((linkage[:, 2] < 0).sum()), len(used) - max_states)
     linkage[:, 2] = np.arange(len(linkage))
     joined = cut_tree(linkage, n_joins)
 

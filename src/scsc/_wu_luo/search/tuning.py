@@ -2,20 +2,27 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from scsc._priors import TwoLevelPriors
 from scsc._wu_luo.likelihood.count_table import MAX_VARIANCE, MIN_VARIANCE
 from scsc._wu_luo.likelihood.passes import CountLikelihood
-from scsc._wu_luo.moves.noise_laplace import NoiseLaplace, dropout_precision, noise_rows, times
+from scsc._wu_luo.moves.noise import NoiseMoves
+from scsc._wu_luo.moves.noise_laplace import (
+    NoiseLaplace,
+    dropout_centre,
+    dropout_precision,
+    noise_rows,
+    times,
+)
 from scsc._wu_luo.position import Position
 from scsc._wu_luo.search.variances import LONGEST_STEP, log_evidence
 
-# The fewest points that fix a quadratic: the centre, a step each way along each axis, and pairs.
-_PAIRS = (0, 0, 1), (1, 2, 2)
-_STENCIL = np.vstack([np.zeros(3), np.eye(3), -np.eye(3), np.eye(3)[np.array(_PAIRS)].sum(axis=0)])
 _FIRST_PROBES = np.array([0.25, 0.02, 0.005])
 _LONGEST_PROBE = 1.0  # In log variance.
 _LEAST_INFORMATION = 0.25  # On the log variance, where the posterior is flat.
+_NO_DROPOUT = (-2.0, -2.0)  # A level at which 3 in 100,000 counts of one are lost.
+_PLATEAU_ADVANTAGE = 5.0  # In log density: a plateau this far below a peak may hold as much mass.
 
 
 def tune_noise(
@@ -43,6 +50,26 @@ def retune_noise(
     return _expand(position, likelihood, priors, laplace, mode, axes)
 
 
+def tune_level(
+    position: Position, likelihood: CountLikelihood, priors: TwoLevelPriors, laplace: NoiseLaplace
+) -> NoiseLaplace:
+    """Fit the level's proposals to the true posterior, at a typical position."""
+    groups = likelihood.group(position.states, position.subgroups, position.genes)
+    current = likelihood.by_gene(groups, position.genes)
+    moves = NoiseMoves(position, likelihood, groups, priors, current)
+    vanished = np.minimum(dropout_centre(priors), _NO_DROPOUT)
+    gain_on_plateau = moves.try_level(laplace.on_plateau(), vanished)[0]
+    laplace = laplace._replace(plateau_share=expit(gain_on_plateau + _PLATEAU_ADVANTAGE))
+
+    mean, covariance, _ = laplace.of_level(priors)
+    axes = np.linalg.cholesky(covariance)
+    heights = np.array([moves.try_level(laplace, mean + axes @ step)[0] for step in _stencil(2)])
+    if not np.isfinite(heights).all():
+        return laplace
+    slope, curvature = _differences(heights, 2, least_curvature=1)
+    return laplace._replace(level_correction=axes @ np.linalg.solve(curvature, slope))
+
+
 def _towards_mode(
     position: Position, priors: TwoLevelPriors, laplace: NoiseLaplace
 ) -> tuple[NDArray, NDArray]:
@@ -66,7 +93,7 @@ def _expand(
 ) -> NoiseLaplace:
     """The quadratic through the stencil at ``centre``; the columns of ``axes`` are its steps."""
     groups = likelihood.group(position.states, position.subgroups, position.genes)
-    points = centre + np.einsum("gij,pj->pgi", axes, _STENCIL)
+    points = centre + np.einsum("gij,pj->pgi", axes, _stencil(3))
     points[..., 0] = np.clip(points[..., 0], np.log(MIN_VARIANCE), np.log(MAX_VARIANCE))
     probes = [
         log_evidence(
@@ -75,7 +102,7 @@ def _expand(
         for point in points
     ]
     heights, effects = (np.array(values) for values in zip(*probes, strict=True))
-    slope, curvature = _differences((heights - heights[0]).T)
+    slope, curvature = _differences(heights.T, 3, least_curvature=0)
 
     per_unit = np.linalg.inv(axes)
     information = per_unit.mT @ curvature @ per_unit
@@ -91,11 +118,18 @@ def _expand(
     return NoiseLaplace(score, information, effect_slope)
 
 
-def _differences(heights: NDArray) -> tuple[NDArray, NDArray]:
-    """Gradient and negative Hessian along the axes, with any upward curvature taken out."""
-    above, below, pairs = np.split(heights[:, 1:], 3, axis=1)
-    first, second = _PAIRS
-    curvature = -(above + below)[..., None] * np.eye(3)
-    curvature[:, second, first] = above[:, first] + above[:, second] - pairs
+def _stencil(n_axes: int) -> NDArray:
+    """The fewest points that fix a quadratic: the centre, each step both ways, and their pairs."""
+    steps, (first, second) = np.eye(n_axes), np.triu_indices(n_axes, 1)
+    return np.vstack([np.zeros(n_axes), steps, -steps, steps[first] + steps[second]])
+
+
+def _differences(heights: NDArray, n_axes: int, least_curvature: float) -> tuple[NDArray, NDArray]:
+    """Gradient and negative Hessian from heights at the stencil, which is the last axis."""
+    above, below, pairs = np.split(heights[..., 1:] - heights[..., :1], [n_axes, 2 * n_axes], -1)
+    first, second = np.triu_indices(n_axes, 1)
+    curvature = -(above + below)[..., None] * np.eye(n_axes)
+    curvature[..., second, first] = above[..., first] + above[..., second] - pairs
     values, vectors = np.linalg.eigh(curvature, "L")
-    return (above - below) / 2, vectors * np.maximum(values, 0)[:, None] @ vectors.mT
+    curvature = vectors * np.maximum(values, least_curvature)[..., None, :] @ vectors.mT
+    return (above - below) / 2, curvature

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._mcmc.metropolis import log_normal
 from scsc._posterior.partitions import evenly_spaced
 from scsc._priors import TwoLevelPriors
 from scsc._wu_luo.likelihood.count_table import MAX_VARIANCE, MIN_VARIANCE
 from scsc._wu_luo.likelihood.groups import CellGroups
 from scsc._wu_luo.likelihood.passes import CountLikelihood
 from scsc._wu_luo.moves.laplace import climb_states, sum_over_states
-from scsc._wu_luo.moves.metropolis import log_normal
 from scsc._wu_luo.moves.noise import log_level_prior, log_variance_prior
 from scsc._wu_luo.position import EffectPrior, GeneParameters, Position
 

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-_WALK_SCALES = (0.05, 0.3, 1.5)
+_WALK_SCALES = (0.3, 1.0, 1.0, 1.0, 2.0)
 _STUDENT_DOF = 8
-# Most proposals forget the current value. The rest stay near it, in case the Student law is off.
-_LOCAL_SHARE, _LOCAL_CORRELATION = 0.15, 0.8
+# Most proposals lean to the far side of the mean, which makes up for the rejections. The rest stay
+# near the current value, in case the Student law is off.
+_FAR_CORRELATION, _LOCAL_CORRELATION, _LOCAL_SHARE = -0.3, 0.8, 0.1
 
 
 def accepts(log_ratio: NDArray | float, rng: np.random.Generator) -> NDArray:
@@ -41,7 +42,7 @@ def propose_near_student(
     dof, before = _STUDENT_DOF + value.shape[-1], _STUDENT_DOF + np.square(standard).sum(axis=-1)
     # Given its latent scale, the law is normal.
     scale = before[..., None] / rng.chisquare(dof, shape)
-    correlation = np.where(rng.random(shape) < _LOCAL_SHARE, _LOCAL_CORRELATION, 0)
+    correlation = np.where(rng.random(shape) < _LOCAL_SHARE, _LOCAL_CORRELATION, _FAR_CORRELATION)
     noise = np.sqrt((1 - correlation**2) * scale) * rng.standard_normal(value.shape)
     standard = correlation * standard + noise
     after = _STUDENT_DOF + np.square(standard).sum(axis=-1)

@@ -1,17 +1,45 @@
-"""The shared weights of the states, and the two concentrations."""
+"""Weights of states that groups of cells share, as in a hierarchical Dirichlet process."""
 
 import math
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from scsc._mcmc.jit import lean_kernel
-from scsc._priors import TwoLevelPriors
-from scsc._wu_luo.moves.metropolis import walk_positive
-from scsc._wu_luo.position import StateWeights
+from scsc._mcmc.metropolis import walk_positive
 
 _LEAST_WEIGHT = 1e-250
+
+
+@dataclass
+class StateWeights:
+    """The shared weights of the states. Each group's own proportions are integrated out."""
+
+    shared: NDArray
+    """xi, by state."""
+    stick_order: NDArray
+    """The states in the order in which they break the stick."""
+    alpha: float
+    concentration: float
+    """gamma."""
+
+
+class ConcentrationPriors(Protocol):
+    """Gamma priors on alpha and gamma; a ``composition_concentration`` fixes gamma."""
+
+    @property
+    def state_concentration_shape(self) -> float: ...
+    @property
+    def state_concentration_rate(self) -> float: ...
+    @property
+    def composition_concentration(self) -> float | None: ...
+    @property
+    def composition_concentration_shape(self) -> float: ...
+    @property
+    def composition_concentration_rate(self) -> float: ...
 
 
 def log_gamma_draws(shape: NDArray, rng: np.random.Generator) -> NDArray:
@@ -32,7 +60,7 @@ def log_stick_prior(counts: NDArray, concentration: float) -> float:
 
 
 def log_label_prior(composition: NDArray, shared: NDArray, concentration: float) -> float:
-    """Log probability of cell labels with this subgroups x states table."""
+    """Log probability of cell labels with this groups x states table."""
     shape = concentration * shared
     within = gammaln(shape + composition) - gammaln(shape)
     return (
@@ -41,9 +69,12 @@ def log_label_prior(composition: NDArray, shared: NDArray, concentration: float)
 
 
 def update_weights(
-    weights: StateWeights, composition: NDArray, priors: TwoLevelPriors, rng: np.random.Generator
+    weights: StateWeights,
+    composition: NDArray,
+    priors: ConcentrationPriors,
+    rng: np.random.Generator,
 ) -> dict[str, float]:
-    """Gibbs updates through the table counts of the Chinese restaurant franchise (Teh et al. 2006).
+    """Updates through the table counts of the Chinese restaurant franchise (Teh et al. 2006).
 
     Returns the acceptance rates of the concentrations.
     """
