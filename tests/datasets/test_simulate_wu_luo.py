@@ -16,7 +16,7 @@ def log_nonzero(adata, cells, genes):
         ("markers_50", 50, 4, 3, 50, 150),
         ("markers_100", 50, 4, 3, 100, 150),
         ("composition_only", 50, 4, 3, 150, 0),
-        ("effect_in_one_type", 50, 4, 3, 150, 200),
+        ("effect_in_one_type", 50, 4, 3, 150, 402),
         ("correlated_genes", 20, 20, 2, 500, 75),
         ("negative_binomial", 50, 4, 3, 150, 150),
     ],
@@ -45,12 +45,13 @@ def test_counts_follow_the_stored_effects(scenario):
     )
 
 
-def test_effect_in_one_type():
+def test_effect_in_one_type_is_the_same_in_both_later_subgroups():
     adata = simulate_wu_luo("effect_in_one_type")
-    for cell_type, expected in [("cell_type_1", 5), ("cell_type_2", 3)]:
-        cells = (adata.obs["cell_type"] == cell_type) & (adata.obs["subgroup"] == "subgroup_2")
-        observed = np.nanmean(log_nonzero(adata, cells, slice(400, 500)))
-        assert observed == pytest.approx(expected, abs=0.1)
+    for (cell_type, subgroup), cells in adata.obs.groupby(["cell_type", "subgroup"], observed=True):
+        raised = cell_type == "cell_type_1" and subgroup != "subgroup_1"
+        logs = log_nonzero(adata, adata.obs_names.isin(cells.index), slice(390, 610))
+        expected = 3 + 2 * raised * np.isin(np.arange(391, 611), np.arange(400, 601))
+        np.testing.assert_allclose(np.nanmean(logs, axis=0), expected, atol=0.6)
 
 
 def test_genes_are_correlated_within_blocks():

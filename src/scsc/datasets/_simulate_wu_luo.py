@@ -41,8 +41,8 @@ def simulate_wu_luo(scenario: str = "main", *, rng: int | np.random.Generator = 
         ``"composition_only"``
             Subgroups differ only in their proportions of cell types.
         ``"effect_in_one_type"``
-            Subgroups differ in expression only in type 1. The paper leaves the details open:
-            here the effect is +2, on genes 401 to 500 in subgroup 2 and 501 to 600 in subgroup 3.
+            In one type, here the first, subgroups 2 and 3 both have an effect of +2 on genes 400
+            to 600. Only their proportions of types tell those two apart.
         ``"correlated_genes"``
             20 subjects of 100 to 110 cells, in 2 subgroups; 20 types; genes correlated in blocks
             of 50. The paper leaves the details open: here each type has 25 markers of its own at
@@ -116,7 +116,7 @@ def _type_effects(scenario: str, rng: np.random.Generator) -> tuple[np.ndarray, 
 def _subgroup_effects(scenario: str, rng: np.random.Generator) -> np.ndarray:
     beta = np.zeros((_N_GENES, 3))
     if scenario == "effect_in_one_type":
-        beta[400:500, 1] = beta[500:600, 2] = 2
+        beta[399:600, 1:] = 2
     elif scenario != "composition_only":
         beta[400:475, 1], beta[500:575, 2] = rng.normal(1, 0.2, (2, 75))
     return beta
