@@ -1,58 +1,70 @@
-"""The tests' checks of the two-level sampler, at length."""
+"""The tests' checks of the original model's sampler, at length."""
 
 import numpy as np
 from common import in_parallel, run_sections, show
 
-from tests._two_level import exactness, recovery
-from tests._two_level.reference import VARIANTS
+from tests._wu_luo import exactness, recovery
+from tests._wu_luo.reference import VARIANTS
+from tests._wu_luo.truncation import truncation_bound
+
+GEWEKE_REPLICATES = 1000
 
 
 def likelihood():
-    errors = exactness.likelihood_errors(500)
     rows = [
-        {"of": name, "cases": len(e), "median": f"{np.median(e):.0e}", "largest": f"{e.max():.0e}"}
-        for name, e in errors.items()
+        {
+            "Likelihood of": name,
+            "Cases": len(errors),
+            "Median error": f"{np.median(errors):.0e}",
+            "Largest error": f"{errors.max():.0e}",
+        }
+        for name, errors in exactness.likelihood_errors(500).items()
     ]
-    show("Error in log against adaptive quadrature", rows)
+    show("original_likelihood", rows)
 
 
 def geweke():
-    tasks = [(variant, move, 5000) for variant in VARIANTS for move in exactness.moves_of(variant)]
-    scores = dict(zip(tasks, in_parallel(exactness.geweke, tasks), strict=True))
-    rows = [
-        {
-            "move": move,
-            **{variant: scores.get((variant, move, 5000), np.nan) for variant in VARIANTS},
-        }
-        for move in exactness.MOVES
-    ]
-    show("Largest z-score among the statistics that a move changes", rows, 1)
+    """Under SCSC-vs some genes are markers and some are not, so it reaches every branch."""
+    tasks = [("SCSC-vs", move, GEWEKE_REPLICATES, 3, 1) for move in exactness.MOVES]
+    scores = in_parallel(exactness.geweke, tasks)
+    moves = [move.capitalize() for move in exactness.MOVES]
+    show("original_geweke", {"Move": moves, "Largest z-score": scores}, 1)
 
 
 def _enumeration_error(variant):
-    exact = np.mean([exactness.enumerated(variant, 50_000, seed) for seed in range(6)], axis=0)
-    return np.abs(exactness.sampled(variant, 30_000) - exact).max()
+    exact = np.mean([exactness.enumerated(variant, 50_000, seed) for seed in range(2)], axis=0)
+    return np.abs(exactness.sampled(variant, 4000) - exact).max()
 
 
-def enumeration():
+def posterior():
     errors = in_parallel(_enumeration_error, [(variant,) for variant in VARIANTS])
-    show("Largest error in a posterior probability", [dict(zip(VARIANTS, errors, strict=True))], 3)
-
-
-def oracle():
-    scores, ratios = recovery.compare_with_oracle(10_000, 40_000)
-    row = {
-        "parameters": len(scores),
-        "root mean square z": np.sqrt(np.mean(scores**2)),
-        "largest z": np.abs(scores).max(),
-        "median ratio of spreads": np.median(ratios),
+    scores, ratios = recovery.compare_with_oracle(4000, 15_000)
+    rows = {
+        **{
+            f"Enumeration, {variant}: largest error in a probability": error
+            for variant, error in zip(VARIANTS, errors, strict=True)
+        },
+        "Blocked Gibbs: root mean square z-score of the means": np.sqrt(np.mean(scores**2)),
+        "Blocked Gibbs: median ratio of standard deviations": np.median(ratios),
+        "Coverage of 90% intervals": recovery.coverage(20, 250),
     }
-    show("Against the blocked Gibbs sampler", [row])
+    show("original_posterior", {"Check": list(rows), "Result": list(rows.values())}, 3)
 
 
-def coverage():
-    show("Coverage of 90% intervals", [{"coverage": recovery.coverage(40, 600)}], 3)
+def truncation():
+    """At the default nu, and the paper's gamma."""
+    concentrations = {r"Theorem 1, $\gamma = 0.5$": 0.5, r"$\alpha = 1$": 1, r"$\alpha = 2$": 2}
+    rows = [
+        {"Subjects": n_subjects, "Cells": f"{n_cells:,}", "$K$": max_states, "$L$": 15}
+        | {
+            name: f"{truncation_bound(n_subjects, n_cells, max_states, 15, 0.5, value):.2g}"
+            for name, value in concentrations.items()
+        }
+        for n_subjects, n_cells in ((50, 1250), (100, 100_000))
+        for max_states in (15, 30)
+    ]
+    show("original_truncation", rows)
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, likelihood, geweke, enumeration, oracle, coverage)
+    run_sections(__doc__, likelihood, geweke, posterior, truncation)
