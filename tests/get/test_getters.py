@@ -11,7 +11,9 @@ from scsc._adata import memory
 from scsc.get import _similarity
 from tests.forms import assert_same, cohort, fit, opened, quiet_zarr
 
+SUBJECT_COLUMNS = ["subgroup", "confidence", "n_cells", "outlier_score", "outlier", "tiny"]
 CALLS = [
+    (scsc.get.cell_types, {}),
     (scsc.get.subjects, {}),
     (scsc.get.composition, {}),
     (scsc.get.composition, {"by": "subject"}),
@@ -31,7 +33,7 @@ CALLS = [
 @pytest.fixture(scope="module")
 def fitted():
     adata = cohort(n_cells=180)
-    fit(adata, n_warmup=30, n_draws=20)
+    fit(adata)
     short = {"n_warmup": 10, "n_draws": 10, "n_jobs": 1, "progress": False}
     genes = ["gene0", "gene2", "gene5"]
     with warnings.catch_warnings():
@@ -78,8 +80,8 @@ def test_subjects(adata):
     adata.obs["subgroup"] = "mine"
     adata.obs["one_gap"] = adata.obs["arm"].where(adata.obs_names != "cell99")
     table = scsc.get.subjects(adata)
-    assert list(table) == ["subgroup", "confidence", "n_cells", "arm", "age", "subgroup_obs"]
-    assert list(table.index) == list(adata.obs["subject"].unique())
+    assert list(table) == [*SUBJECT_COLUMNS, "arm", "age", "subgroup_obs"]
+    assert list(table.index) == sorted(set(adata.obs["subject"]))
     assert list(table["n_cells"]) == [30] * 6
     per_cell = table.loc[adata.obs["subject"]]
     assert list(per_cell["subgroup"]) == list(adata.obs["scsc_subgroup"])
@@ -97,10 +99,33 @@ def test_subjects_of_a_subset(adata):
     )
 
 
-def test_renamed_subjects_are_not_guessed(adata):
-    adata.obs["subject"] = "new " + adata.obs["subject"]
-    with pytest.raises(ValueError, match="not fitted"):
+def test_subjects_follow_their_names_and_order(adata, fitted):
+    names = {f"s{n}": 10 - n for n in range(6)}
+    adata.obs["subject"] = pd.Categorical(adata.obs["subject"].map(names), [7, 5, 6, 8, 9, 10, 99])
+    order, old = ["7", "5", "6", "8", "9", "10"], ["s3", "s5", "s4", "s2", "s1", "s0"]
+    assert_same(scsc.get.subjects(adata), scsc.get.subjects(fitted).loc[old].set_axis(order))
+    assert list(scsc.get.similarity(adata, "subject")) == order
+    assert list(scsc.get.similarity(adata, "subject", [9, 5.0])) == ["9", "5"]
+
+
+def test_merged_subjects_need_a_new_fit(adata):
+    adata.obs["subject"] = adata.obs["subject"].astype(str).replace("s1", "s0")
+    with pytest.raises(ValueError, match=r"'subject'\] no longer matches.*two_level_cluster"):
         scsc.get.subjects(adata)
+
+
+def test_cell_types(adata):
+    adata.obsm["scsc_draws"] = draws = np.tile(adata.obs["scsc_cell_state"].cat.codes, (4, 1)).T
+    adata.uns["scsc"]["state_tree"]["draw_linkages"] = np.zeros((0, 1, 4))
+    first, second = (np.flatnonzero(adata.obs["scsc_cell_type"] == name) for name in "01")
+    draws[first[:30], 0] = draws[second[0], 0]
+    table = scsc.get.cell_types(adata)
+    assert table[["n_cells", "n_subjects"]].to_numpy().tolist() == [[90, 6], [90, 6]]
+    np.testing.assert_allclose(table["stability"], [(3 + 60 / 90) / 4, (3 + 90 / 120) / 4])
+    for markers, cell in zip(table["markers"], (first[0], second[0]), strict=True):
+        planted = {int(gene.removeprefix("gene")) % 5 for gene in markers.split(", ")}
+        assert planted == {adata.obs["truth"].iloc[cell]}
+    assert list(scsc.get.cell_types(adata[second[:3]])["n_cells"].items()) == [("1", 3)]
 
 
 @pytest.mark.parametrize(("by", "column"), [("subject", "subject"), ("subgroup", "scsc_subgroup")])
@@ -126,9 +151,11 @@ def test_composition_of_wdmp(adata):
 
 
 @pytest.mark.parametrize("key", ["scsc", "cells"])
-def test_cell_similarity_is_the_stored_one_and_follows_subsets(adata, key):
-    full, stored = scsc.get.similarity(adata, "cell", key=key), adata.uns[key]["cell_similarity"]
-    np.testing.assert_allclose(full.loc[stored["names"], stored["names"]], stored["matrix"])
+def test_cell_similarity_follows_subsets(adata, key):
+    full = scsc.get.similarity(adata, "cell", key=key)
+    if key == "scsc":
+        truth = adata.obs["truth"].to_numpy()
+        np.testing.assert_allclose(full, truth[:, None] == truth, atol=0.3)
     names = ["cell50", "cell7", "cell3"]
     assert_same(scsc.get.similarity(adata, "cell", names, key=key), full.loc[names, names])
     assert_same(scsc.get.similarity(adata[names], "cell", key=key), full.loc[names, names])
@@ -156,11 +183,11 @@ def test_many_cells_give_a_sample_or_a_refusal(adata, monkeypatch):
 
 
 def test_trace_and_diagnostics(adata):
-    trace, stored = scsc.get.trace(adata), adata.uns["scsc"]["trace"]
-    assert list(trace) == ["chain", "draw", *stored["names"]]
-    assert_same(trace.query("chain == 1 and draw == 3").to_numpy()[0, 2:], stored["values"][1, 3])
+    trace, params = scsc.get.trace(adata), adata.uns["scsc"]["params"]
+    assert trace.groupby("chain").size().tolist() == [params["n_draws"]] * params["n_chains"]
+    np.testing.assert_allclose(trace[["share[0]", "share[1]"]].mean(), 0.5, atol=0.05)
     table = scsc.get.diagnostics(adata).set_index("quantity")
-    assert list(table.index[table["agreement"].isna()]) == list(stored["names"])
+    assert list(table.index[table["agreement"].isna()]) == list(trace.columns[2:])
     assert table.loc["cell_type", "agreement"] == 1
 
 

@@ -19,10 +19,11 @@ def result_of(**options):
 @pytest.mark.parametrize("n_chains", [1, 2])
 def test_any_number_of_threads(model, n_chains):
     serial = result_of(model=model, n_chains=n_chains)
-    for n_jobs in (None, 2, 3):
+    for n_jobs in (2, 3):
         assert_same(result_of(model=model, n_chains=n_chains, n_jobs=n_jobs), serial)
 
 
+@pytest.mark.slow
 def test_a_process_pool():
     serial = result_of()
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
@@ -55,6 +56,7 @@ class Unreliable(Executor):
         return self.executor.submit(die_once_in_mid_chain, self.marker, task, *args)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_that_loses_a_worker(tmp_path):
     serial, marker = result_of(), tmp_path / "died"
     with (

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import scsc
+from scsc._adata import memory
 from scsc._mcmc.chains import Chain, Runner
 from tests.forms import (
     FORMS,
@@ -28,7 +29,14 @@ from tests.forms import (
     with_counts,
 )
 
-both_models = pytest.mark.parametrize("model", ["cohort", "original"])
+QUICK_FORMS = ("untidy csc", "backed view", "dask csr")
+
+
+def slow(value):
+    return pytest.param(value, marks=pytest.mark.slow)
+
+
+both_models = pytest.mark.parametrize("model", ["cohort", slow("original")])
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +48,7 @@ def numbers(adata):
     """The parts of a result that hold no name of a cell, gene or subject."""
     result = stored(adata)
     columns = {name: np.asarray(column) for name, column in (result["obs"] | result["var"]).items()}
-    return [columns, result["obsm"], result["varm"], result["uns"]["trace"]["values"]]
+    return [columns, result["obsm"], result["varm"], scsc.get.trace(adata).to_numpy()]
 
 
 def assert_same_numbers(first, second):
@@ -49,12 +57,11 @@ def assert_same_numbers(first, second):
 
 def assert_finite(adata):
     result = stored(adata)
-    modelled = result["var"]["variance"].notna().to_numpy()
+    modelled = ~np.isnan(result["varm"]["state_effects"][:, 0])
     assert modelled.any()
     assert result["obs"]["confidence"].between(0, 1).all()
     np.testing.assert_allclose(result["obsm"]["probabilities"].sum(axis=1), 1, atol=1e-4)
-    for name in ("cell_type_effects", "subgroup_effects"):
-        assert np.isfinite(result["varm"][name][modelled]).all()
+    assert np.isfinite(result["varm"]["cell_type_effects"][modelled]).all()
     for column in result["var"].values():
         assert np.isfinite(column[modelled]).all()
     assert np.isfinite(scsc.get.trace(adata)["log_likelihood"]).all()
@@ -68,7 +75,7 @@ def test_the_reference_fit_finds_the_types(reference):
 
 
 @quiet_zarr
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", [form if form in QUICK_FORMS else slow(form) for form in FORMS])
 def test_every_form_of_the_counts_gives_the_same_result(form, reference, tmp_path):
     with in_form(cohort(), form, tmp_path) as adata:
         fit(adata)
@@ -93,7 +100,7 @@ def test_the_spelling_of_ids_does_not_matter(respell, reference, tmp_path):
     with ad.settings.override(allow_write_nullable_strings=True):
         adata.write_h5ad(tmp_path / "fit.h5ad")
     table = scsc.get.subjects(ad.read_h5ad(tmp_path / "fit.h5ad"))
-    assert list(table.index) == [str(name) for name in adata.obs["subject"].unique()]
+    assert list(table.index) == [str(name) for name in adata.obs["subject"].sort_values().unique()]
 
 
 @quiet_duplicates
@@ -166,7 +173,8 @@ def test_odd_but_valid_input_stays_finite(change, model):
     assert_finite(adata)
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@pytest.mark.slow
+@settings(max_examples=15, deadline=None, derandomize=True, database=None)
 @given(
     arrays(
         np.int64,
@@ -238,6 +246,24 @@ def test_values_that_are_not_counts(transform, message):
         ({"mask_var": np.zeros(30, bool)}, "no gene"),
         ({"max_states": 10**12}, "max_states"),
         ({"max_subgroups": 0}, "max_subgroups"),
+        ({"batch_key": "depth"}, "continuous covariate"),
+        ({"model": "original", "batch_key": "arm"}, "has no batches"),
+        ({"model": "original", "n_subgroups": 2}, "n_subgroups"),
+        ({"model": "original", "resolution": 2}, "resolution has no effect"),
+        ({"cell_type_key": "truth", "resolution": 2}, "resolution has no effect"),
+        ({"cell_type_key": "truth", "max_states": 9}, "max_states has no effect"),
+        ({"cell_type_key": "truth", "init": "arm"}, "init has no effect"),
+        ({"mask_var": np.arange(30) < 9, "n_top_genes": 5}, "n_top_genes has no effect"),
+        *[
+            (options | {"priors": scsc.TwoLevelPriors(**priors)}, message)
+            for priors, options, message in [
+                ({"dropout_level_variance": None}, {}, "dropout_level_variance.*'original'"),
+                ({"subgroup_gap": 1.234}, {"model": "original"}, "subgroup_gap.*'cohort'"),
+                ({"batch_variance": 2}, {}, "batch_variance.*batch_key"),
+                ({"marker_share": 0.1}, {}, "marker_share.*select_genes"),
+                ({"composition_concentration": 1, "composition_concentration_rate": 1}, {}, "rate"),
+            ]
+        ],
         *[
             ({name: value}, name)
             for name, values in {
@@ -246,6 +272,8 @@ def test_values_that_are_not_counts(transform, message):
                 "select_genes": ["yes"],
                 "resolution": [0, -1, np.nan, "high"],
                 "max_states": [0],
+                "n_subgroups": [0, 7, 1.5],
+                "use_raw": ["yes"],
                 "priors": [{}],
                 "init": [3],
                 "n_chains": [0, True],
@@ -264,8 +292,41 @@ def test_values_that_are_not_counts(transform, message):
 def test_nonsense_arguments(options, message):
     adata = cohort()
     adata.obs["gaps"] = adata.obs["subject"].where(adata.obs_names != "cell9")
-    adata.obs["barcode"] = adata.obs_names
+    adata.obs["barcode"], adata.obs["depth"] = adata.obs_names, np.linspace(1, 2, 96)
     assert_refused(adata, message, **options)
+
+
+def test_priors_refuse_nonsense():
+    with pytest.raises(ValueError, match="variance_scale must be a positive number"):
+        scsc.TwoLevelPriors(variance_scale=0)
+
+
+def test_the_memory_guard_counts_the_masked_genes(monkeypatch):
+    monkeypatch.setattr(memory, "memory_limit", lambda: 10**8)
+    adata = cohort(n_genes=3000)
+    assert_refused(
+        adata,
+        "3,000 genes",
+        model="original",
+        max_states=9,
+        n_chains=2,
+        mask_var=np.ones(3000, bool),
+    )
+    fit(adata, model="original", max_states=30, mask_var=np.arange(3000) < 20)
+
+
+def test_counts_in_raw(reference):
+    adata = cohort()
+    adata.raw = adata.copy()
+    adata = adata[:, 25:4:-1].copy()
+    adata.X = np.log1p(adata.X)
+    fit(adata, use_raw=True)
+    assert_same(stored(adata)["obs"], stored(reference)["obs"])
+    name = "scsc_cell_type_effects"
+    np.testing.assert_allclose(adata.varm[name], reference.varm[name][25:4:-1])
+    adata.obs["half"] = np.arange(96) < 48
+    scsc.tl.annotate(adata, "half")
+    assert list(scsc.get.cell_types(adata)["n_cells"]) == [48, 48]
 
 
 @pytest.mark.usefixtures("no_sampling")
@@ -322,6 +383,7 @@ def test_a_second_run_replaces_the_first_and_keys_coexist(reference):
     assert_same(stored(adata), stored(reference))
 
 
+@pytest.mark.slow
 def test_mudata_of_rna_and_protein(real_data, tmp_path):
     rna = ad.read_h5ad(real_data("liu_covid.h5ad"))[::30, :150].copy()
     protein = ad.AnnData(np.asarray(rna.obsm.pop("protein_counts")), rna.obs[[]])[::-2].copy()

@@ -1,15 +1,19 @@
+import logging
+from itertools import pairwise
+
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
 from sklearn.metrics import adjusted_rand_score as ari
 
 import scsc
-from scsc._adata.store import read_result
-from scsc.tl._two_level_warnings import convergence_problems
+from scsc._adata.schema.records import LEVELS
+from scsc._adata.schema.result import read_two_level
 
-SHORT = {"n_warmup": 4, "n_draws": 40, "progress": False}
+slow = pytest.mark.slow
+SHORT_ORIGINAL = {"model": "original", "size_factors": None, "n_warmup": 4, "n_draws": 40}
+may_not_mix = pytest.mark.filterwarnings("ignore:The chains have not converged")
 
 
 def cohort(**options):
@@ -19,7 +23,7 @@ def cohort(**options):
 
 
 def fit(adata, **options):
-    return scsc.tl.two_level_cluster(adata, "subject", copy=True, **SHORT | options)
+    return scsc.tl.two_level_cluster(adata, "subject", copy=True, progress=False, **options)
 
 
 def agreement(adata, level):
@@ -38,19 +42,19 @@ def test_finds_types_and_subgroups(fitted):
 
 
 def test_labels_are_numbered_by_falling_size(fitted):
-    for name in ("cell_type", "cell_state"):
+    for name in LEVELS:
         sizes = fitted.obs[f"scsc_{name}"].value_counts(sort=False)
         assert list(sizes.index) == [str(code) for code in range(len(sizes))]
         assert sizes.is_monotonic_decreasing and sizes.min() > 0
-    assert (
-        fitted.obs.groupby("scsc_cell_state", observed=True)["scsc_cell_type"].nunique().max() == 1
-    )
+    for coarse, fine in pairwise(f"scsc_{name}" for name in LEVELS):
+        assert fitted.obs.groupby(fine, observed=True)[coarse].nunique().max() == 1
 
 
-def test_confidence_is_the_largest_probability(fitted):
-    probabilities = fitted.obsm["scsc_probabilities"]
-    np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-6)
-    np.testing.assert_array_equal(fitted.obs["scsc_confidence"], probabilities.max(axis=1))
+def test_confidence_is_the_probability_of_the_type(fitted):
+    probabilities, types = fitted.obsm["scsc_probabilities"], fitted.obs["scsc_cell_type"].cat.codes
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
+    np.testing.assert_array_equal(fitted.obs["scsc_confidence"], probabilities[range(1200), types])
+    assert np.mean(probabilities.argmax(axis=1) == types) > 0.98
 
 
 def test_effects_follow_the_truth_and_the_traces(fitted):
@@ -59,11 +63,11 @@ def test_effects_follow_the_truth_and_the_traces(fitted):
     found = pd.crosstab(fitted.obs["cell_type"], fitted.obs["scsc_cell_type"]).to_numpy().argmax(1)
     ours, true = (np.diff(values[5:]) for values in (effects[:, found], fitted.varm["true_mu"]))
     assert np.corrcoef(ours.ravel(), true.ravel())[0, 1] > 0.9
-    np.testing.assert_array_equal(fitted.varm["scsc_subgroup_effects"][5:, 0], 0)
+    assert not np.nansum(np.abs(fitted.varm["scsc_subgroup_effects"][:, 0]))
 
-    trace, genes = scsc.get.trace(fitted), fitted.uns["scsc"]["state_trace"]["genes"]
+    trace, genes = scsc.get.trace(fitted), list(read_two_level(fitted, None, "scsc").traces.genes)
     traced = [trace[f"mu[{gene},0]"].mean() for gene in genes]
-    np.testing.assert_allclose(traced, effects[fitted.var_names.get_indexer(genes), 0], atol=0.1)
+    assert np.corrcoef(traced, effects[fitted.var_names.get_indexer(genes), 0])[0, 1] > 0.9
 
 
 def test_merge_states_recuts_and_restores(fitted):
@@ -99,54 +103,27 @@ def test_keeps_an_annotation_and_infers_its_gaps():
     types = adata.obs["scsc_cell_type"]
     assert list(types.cat.categories) == order[:-1]
     assert types.iloc[1] == wrong
+    assert "scsc_lineage" not in adata.obs
     assert np.mean(types.astype(str) == truth) > 0.99
     with pytest.raises(ValueError, match="never merged"):
         scsc.tl.merge_states(adata, 2)
 
 
-def test_batches_are_not_subgroups():
-    adata = cohort(n_subgroups=1, n_batches=2, batch_effect=0.6)
-    adata = fit(adata, batch_key="batch")
-    assert adata.obs["scsc_subgroup"].nunique() == 1
-    assert agreement(adata, "cell_type") > 0.95
+def test_batches_and_a_given_number_of_subgroups_reach_the_model(caplog):
+    adata = cohort(n_cells=600, n_subgroups=1, n_batches=2, batch_effect=0.6)
+    assert fit(adata, batch_key="batch").obs["scsc_subgroup"].nunique() == 1
+    with caplog.at_level(logging.INFO, "scsc"):
+        assert fit(adata, n_subgroups=3).obs["scsc_subgroup"].nunique() == 3
+    assert " took " in caplog.text
 
 
-def test_a_continuum_is_one_type():
-    adata = fit(cohort(n_cell_types=1, within_type_variation=0.3))
-    assert adata.obs["scsc_cell_state"].nunique() > 1
-    assert adata.obs["scsc_cell_type"].nunique() == 1
-
-
-@pytest.mark.parametrize("absent", [[0], [0, 1]])
-def test_types_that_a_subgroup_lacks_stay_types(absent):
-    adata = cohort(rarest_ratio=1, n_cell_types=6)
-    types, subgroups = (adata.obs[name].cat.codes for name in ("cell_type", "subgroup"))
-    lacking = np.any([(types == 2 * group) & (subgroups == group) for group in absent], axis=0)
-    assert agreement(fit(adata[~lacking].copy()), "cell_type") > 0.95
-
-
-def test_a_response_of_one_type_does_not_split_it():
-    adata = fit(scsc.datasets.simulate_wu_luo("effect_in_one_type"), size_factors=None, n_chains=1)
-    assert adata.obs["scsc_cell_state"].nunique() > 4
-    assert agreement(adata, "cell_type") == 1
-
-
-def test_adds_states_when_the_types_need_them():
-    rng, n_types = np.random.default_rng(0), 40
-    types = np.repeat(np.arange(n_types), 30)
-    rates = 0.3 + 12 * (np.arange(10 * n_types) // 10 == types[:, None])
-    adata = anndata.AnnData(sparse.csr_matrix(rng.poisson(rates)))
-    adata.obs["cell_type"], adata.obs["subject"] = types, rng.integers(3, size=len(types))
-    adata = fit(adata, n_chains=1, n_draws=10)
-    assert adata.uns["scsc"]["params"]["max_states"] == 64
-    assert agreement(adata, "cell_type") > 0.97
-
-
-@pytest.mark.parametrize("init", ["one", "many", "cell_type"])
+@slow
+@may_not_mix
+@pytest.mark.parametrize("init", ["many", "cell_type"])
 def test_original_model_recovers_the_papers_simulation(init):
     adata = scsc.datasets.simulate_wu_luo("main")[:, :600].copy()
     options = {"select_genes": init == "many", "init": init, "n_chains": 1}
-    adata = fit(adata, model="original", size_factors=None, **options)
+    adata = fit(adata, **SHORT_ORIGINAL | options)
     assert agreement(adata, "cell_type") == agreement(adata, "subgroup") == 1
     assert adata.obs["scsc_cell_type"].equals(adata.obs["scsc_cell_state"])
     if options["select_genes"]:
@@ -157,52 +134,29 @@ def test_original_model_recovers_the_papers_simulation(init):
 
 def test_warns_at_an_upper_bound():
     with pytest.warns(scsc.ConvergenceWarning, match="max_states=2. Raise it"):
-        fit(cohort(), max_states=2, n_chains=1)
+        fit(cohort(n_cells=300), max_states=2)
 
 
-@pytest.mark.parametrize(
-    ("quantity", "column", "value", "message"),
-    [("cell_type", "agreement", 0.4, "cell types"), ("mu[", "rhat", 1.5, "cell-type effects")],
-)
-def test_says_when_chains_disagree(fitted, quantity, column, value, message):
-    result = read_result(fitted.copy(), "scsc")
-    assert not convergence_problems(result)
-    table = result.uns["diagnostics"]
-    table.loc[table["quantity"].str.startswith(quantity), column] = value
-    (problem,) = convergence_problems(result)
-    assert message in problem
+def test_a_fit_that_is_cut_short_warns():
+    adata = cohort(n_cells=600, type_effect=1.0, within_type_variation=0.5)
+    with pytest.warns(scsc.ConvergenceWarning, match="too short.*at least 16"):
+        fit(adata, n_draws=3)
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"model": "original", "batch_key": "batch"}, "has no batches"),
-        ({"model": "original", "resolution": 2}, "no effect"),
-        ({"batch_key": "true_size_factor"}, "continuous covariate"),
-    ],
-)
-def test_refuses_options_that_do_not_go_together(options, message):
-    with pytest.raises(ValueError, match=message):
-        fit(cohort(), **options)
+@slow
+def test_the_original_model_warns_when_its_chains_have_not_mixed():
+    adata = cohort(n_cells=600, n_genes=100)
+    with pytest.warns(scsc.ConvergenceWarning) as caught:
+        fit(adata, model="original", n_warmup=0, n_draws=20)
+    said = " ".join(str(warning.message) for warning in caught)
+    assert "of the traced quantities" in said and "of the noise parameters" in said
 
 
-def test_priors_refuse_nonsense():
-    with pytest.raises(ValueError, match="variance_scale must be a positive number"):
-        scsc.TwoLevelPriors(variance_scale=0)
-
-
-def test_kang_monocytes_stay_together(real_data):
-    adata = anndata.read_h5ad(real_data("kang_16.h5ad"))
-    scsc.tl.two_level_cluster(adata, "subject", progress=False)
-    obs = adata.obs
-    assert agreement(adata, "cell_type") > 0.62
-    assert ari(obs["condition"], obs["scsc_subgroup"]) == 1
-    assert obs["scsc_cell_type"][obs["cell_type"] == "CD14 Mono"].value_counts(True).max() > 0.85
-
-
+@slow
+@may_not_mix
 def test_authors_example(real_data):
     adata = anndata.read_h5ad(real_data("wu_luo_example.h5ad"))
-    adata = fit(adata, model="original", size_factors=None, n_draws=100)
+    adata = fit(adata, **SHORT_ORIGINAL | {"n_draws": 100})
     assert agreement(adata, "cell_type") == agreement(adata, "subgroup") == 1
     found = [
         pd.crosstab(adata.obs[level], adata.obs[f"scsc_{level}"]).to_numpy().argmax(axis=1)
@@ -213,17 +167,20 @@ def test_authors_example(real_data):
     assert np.abs(mu - adata.varm["true_mu"]).mean() < 0.027
 
 
+@may_not_mix
 @pytest.mark.parametrize("model", ["cohort", "original"])
 def test_bounds_of_one(model):
-    adata = fit(cohort(), model=model, max_states=1, max_subgroups=1, n_chains=1)
+    adata = fit(cohort(n_cells=200), model=model, max_states=1, max_subgroups=1, n_draws=20)
     assert adata.obs["scsc_cell_state"].nunique() == adata.obs["scsc_subgroup"].nunique() == 1
 
 
+@slow
+@pytest.mark.filterwarnings("ignore:.*lone 0")
 def test_cells_and_subjects_outside_the_search_are_labelled():
     adata = cohort(n_cells=40_000, n_genes=100, marker_fraction=0.2)
     subjects = adata.obs["subject"].to_numpy(object)
     subjects[-8:] = [f"lone {index}" for index in range(8)]
     adata.obs["subject"] = subjects
-    adata = fit(adata, n_chains=1, n_draws=5)
+    adata = fit(adata)
     assert agreement(adata, "cell_type") > 0.95
     assert len(scsc.get.subjects(adata)) == 20

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,10 +16,13 @@ from scsc._adata.lazy import column_of, in_memory
 FORMAT_VERSION = 2
 _SLOTS = ("obs", "obsm", "var", "varm", "beside")
 _SAVABLE_KEY = re.compile(r"[^./\\\0][^/\\\0]*")  # h5ad and zarr use keys as paths.
+_SIGNATURES = (("draws", "confidence", "cell_state"), ("draws", "confidence", "raw_cluster"))
 _CONCAT = (
     "anndata.concat keeps a result only for subsets of one fit, and only with merge='same' and "
     "uns_merge='same'."
 )
+Slots = Mapping[str, Sequence[str]]
+"""Short names, by slot."""
 
 
 @dataclass
@@ -82,7 +85,7 @@ def full_name(key: str, slot: str, name: str) -> str:
     return f"X_{key}" if (slot, name) == ("obsm", "X") else f"{key}_{name}"
 
 
-def check_key(adata: AnnData, key: str, slots: Mapping[str, Iterable[str]] | None = None) -> None:
+def check_key(adata: AnnData, key: str, slots: Slots | None = None) -> None:
     """Refuse, before sampling, a key that cannot be saved or would replace what it did not write.
 
     ``slots`` holds the short names that are about to be written.
@@ -126,7 +129,7 @@ def read_result(adata: AnnData, key: str, tool: str | None = None) -> Result:
         hint = f", or pass key=, one of {keys}" if keys else ""
         lost = f" Its columns are there, but not uns[{key!r}]. {_CONCAT}"
         raise KeyError(
-            f"No scsc result under key={key!r}.{lost * _has_draws(adata, key)} Run {tools} "
+            f"No scsc result under key={key!r}.{lost * _has_remains(adata, key)} Run {tools} "
             f"first{hint}."
         )
     result = Result(uns=in_memory(dict(adata.uns[key])))
@@ -151,14 +154,18 @@ def read_result(adata: AnnData, key: str, tool: str | None = None) -> Result:
     return result
 
 
-def write_result(adata: AnnData, key: str, result: Result) -> None:
-    """Replace all that is stored under ``key``; after an error or Ctrl-C, nothing has changed."""
+def write_result(adata: AnnData, key: str, result: Result, claimed: Slots | None = None) -> None:
+    """Replace all that is stored under ``key``; after an error or Ctrl-C, nothing has changed.
+
+    ``claimed`` is all that the tool may write, to clear what a result that lost its uns has left.
+    """
     slots = {slot: list(getattr(result, slot)) for slot in _SLOTS}
     check_key(adata, key, slots)
+    previous = _own_slots(adata, key, claimed or slots)
     before = dict(vars(adata))
     try:
         _detach(adata)
-        _replace(adata, key, result, slots)
+        _replace(adata, key, result, slots, previous)
     except BaseException:
         adata.__dict__ = before
         raise
@@ -168,15 +175,17 @@ def _is_result(entry: object) -> bool:
     return isinstance(entry, Mapping) and "format_version" in entry and "slots" in entry
 
 
-def _has_draws(adata: AnnData, key: str) -> bool:
-    return any(f"{key}_draws" in slot for slot in (adata.obsm, adata.varm))
+def _has_remains(adata: AnnData, key: str) -> bool:
+    """Whether the aligned slots of a fit are there, which no one else would write together."""
+    names = {*adata.obs.columns, *adata.obsm, *adata.varm}
+    return any(all(f"{key}_{name}" in names for name in slots) for slots in _SIGNATURES)
 
 
-def _own_slots(adata: AnnData, key: str, wanted: dict[str, list[str]]) -> dict[str, Any]:
+def _own_slots(adata: AnnData, key: str, claimed: Slots) -> dict[str, Any]:
     """The short names that this key has written."""
     listed = in_memory(adata.uns.get(key, {}).get("slots", {}))
-    # anndata.concat drops uns, or the lists in which fits differ. The draws still show a fit.
-    return (wanted if _has_draws(adata, key) else {}) | listed
+    # anndata.concat drops uns, or those of its lists in which the fits differ.
+    return (dict(claimed) if _has_remains(adata, key) else {}) | listed
 
 
 def _container(adata: AnnData, slot: str) -> Any:
@@ -197,8 +206,7 @@ def _detach(adata: AnnData) -> None:
     adata._obs, adata._var = (in_memory(table).copy(deep=False) for table in (adata.obs, adata.var))
 
 
-def _replace(adata: AnnData, key: str, result: Result, slots: dict[str, list[str]]) -> None:
-    previous = _own_slots(adata, key, slots)
+def _replace(adata: AnnData, key: str, result: Result, slots: Slots, previous: Slots) -> None:
     for slot, names in slots.items():
         stored = _container(adata, slot)
         for name in set(previous.get(slot, ())) - set(names):

@@ -18,6 +18,7 @@ from scsc._adata.store import Result
 from scsc._posterior import partitions
 
 _SAMPLE_SIZE = 1000
+_MOST_COMPARISONS, _FEWEST_DRAWS = 10**9, 100
 _BYTES_PER_PAIR = 9  # The matrix, and the temporaries that build it.
 
 
@@ -78,7 +79,11 @@ def _of_subjects(result: TwoLevelResult, names: Iterable | None) -> tuple[pd.Ind
         rows = rows[_positions(index[rows], wanted, "subjects")]
     if (stored := result.subgroup_record.similarity) is not None:
         return index[rows], stored[np.ix_(rows, rows)]
-    return index[rows], _from_draws(np.asarray(result.subgroup_draws).T[rows], "subjects")
+    draws = np.asarray(result.subgroup_draws)
+    # Thinned by the size of the fit, so that a subset of subjects gives the same numbers.
+    at_most = max(_MOST_COMPARISONS // len(subjects) ** 2, _FEWEST_DRAWS)
+    draws = draws[partitions.evenly_spaced(len(draws), at_most)]
+    return index[rows], _from_draws(draws.T[rows], "subjects")
 
 
 def _of_cells(result: TwoLevelResult, names: Iterable | None) -> tuple[pd.Index, NDArray]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from scsc._adata.genes import AUTO
 from scsc._adata.modality import Data, copy_of, modality
-from scsc._adata.schema.records import SLOTS, TOOL
+from scsc._adata.schema.records import TOOL, slots_for
 from scsc._adata.store import check_key
 from scsc._adata.units import batch_keys
 from scsc._priors import TwoLevelPriors
@@ -163,7 +163,6 @@ def two_level_cluster(
     >>> scsc.get.subjects(adata)
     """
     target = modality(adata, mod)
-    check_key(target, key_added, SLOTS)
     priors = TwoLevelPriors() if priors is None else priors
     arguments = {
         "tool": TOOL,
@@ -187,6 +186,7 @@ def two_level_cluster(
         "rng": str(rng) if isinstance(rng, int | np.integer) else None,
     }
     params = checked_params(arguments, priors, target.n_obs)
+    check_key(target, key_added, slots_for(params))
     runner, generator = make_runner(params["n_chains"], n_jobs, executor, progress), make_rng(rng)
     request = read_request(adata, mod, params, priors, mask_var, runner)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -18,6 +19,17 @@ SLOTS = {
     "beside": ["markers"],
 }
 """All that a fit may write."""
+
+
+def slots_for(params: dict[str, Any]) -> dict[str, list[str]]:
+    """Those that a fit with these arguments writes."""
+    is_cohort = params["model"] == "cohort"
+    unwritten = [*NOISE] if is_cohort else ["X"]
+    if not is_cohort or params["cell_type_key"] is not None:
+        unwritten += ["lineage", "subtype"]
+    if not params["select_genes"]:
+        unwritten.append("marker_probability")
+    return {slot: [n for n in names if n not in unwritten] for slot, names in SLOTS.items()}
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from scsc._adata.modality import Data, modality
 from scsc._adata.schema.cells import CellCodes, read_cell_codes, read_labels, stored_names
 from scsc._adata.schema.labels import Labels
 from scsc._adata.schema.packing import unpack
-from scsc._adata.schema.records import TOOL, States, Subgroups, SumRows, Traces
+from scsc._adata.schema.records import SLOTS, TOOL, States, Subgroups, SumRows, Traces
 from scsc._adata.store import Result, read_result, write_result
 from scsc._cohort.cells.model import CellModel
 from scsc._cohort.subjects.result import SubjectFit
@@ -63,7 +63,7 @@ class TwoLevelResult:
     """A private copy of what is stored, which ``save`` writes back."""
 
     def save(self) -> None:
-        write_result(self.adata, self.key, self.entries)
+        write_result(self.adata, self.key, self.entries, SLOTS)
 
     def renewed(self, sums: Sums | None = None) -> TwoLevelResult:
         """The result after its entries have changed. ``sums`` spares unpacking them again."""
