@@ -47,7 +47,7 @@ def subject_ari(adata, column="subgroup"):
 
 
 def median_ess(adata, symbols=("mu[", "beta[")):
-    table = adata.uns["scsc"]["diagnostics"]
+    table = scsc.get.diagnostics(adata)
     return table["ess"][table["quantity"].str.startswith(symbols)].median()
 
 
