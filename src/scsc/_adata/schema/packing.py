@@ -154,6 +154,8 @@ def _decode_record(stored: Mapping, cls: Any, result: Result, prefix: str) -> An
             values[field.name] = _decode(stored[field.name], hint, result, prefix)
         elif optional:
             values[field.name] = None
+        elif get_origin(hint) is dict:  # anndata.concat drops an empty one.
+            values[field.name] = {}
         elif field.default is MISSING and field.default_factory is MISSING:
             raise result.incomplete(field.name)
     return cls(**values)

@@ -75,7 +75,7 @@ def agreements(result: TwoLevelResult) -> dict[str, float]:
         draws = evenly_spaced(result.draws.shape[1], len(result.traces.values))
         stored.setdefault("cell_type", agreement(list(result.type_draws(cells)[draws])))
         stored.setdefault("cell_state", agreement(list(result.draws[cells].T[draws])))
-    return {name: stored[name] for name in ("cell_type", "cell_state", "subgroup")}
+    return {name: stored.get(name, np.nan) for name in ("cell_type", "cell_state", "subgroup")}
 
 
 def diagnostics_table(traces: NamedTraces, agreements: dict[str, float]) -> pd.DataFrame:
