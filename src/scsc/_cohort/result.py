@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from numpy.typing import NDArray
 
@@ -17,7 +17,7 @@ from scsc._sums import Sums
 class CohortSettings:
     """The user's choices, as in ``two_level_cluster``."""
 
-    priors: TwoLevelPriors = TwoLevelPriors()
+    priors: TwoLevelPriors = field(default_factory=TwoLevelPriors)
     genes: NDArray | None = None
     """The columns of the counts to model, rising. ``None`` has ``n_top_genes`` chosen."""
     n_top_genes: int = 2000

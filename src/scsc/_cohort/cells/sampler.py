@@ -110,9 +110,12 @@ class Sampler:
         log_odds = self.scorer().log_odds(self.cells, free)
         if allowed is not None:
             log_odds = np.where(allowed, log_odds, np.float32(-np.inf))
-        states = self.states.copy()
         drawn = draw_states(log_odds, self.rng.random((len(log_odds), 1)))
-        states[slice(None) if free is None else free] = drawn[:, 0]
+        self.move(slice(None) if free is None else free, drawn[:, 0])
+
+    def move(self, cells: NDArray | slice, new_states: NDArray) -> None:
+        states = self.states.copy()
+        states[cells] = new_states
         move_rows(self.cells.damped, self.states, states, self.sums)
         self.states = states
 

@@ -86,6 +86,14 @@ def sum_rows(rows: Rows, labels: NDArray, n_labels: int) -> NDArray:
     return sums
 
 
+def tally_rows(rows: Rows, other: NDArray, labels: NDArray, n_labels: int) -> NDArray:
+    """3 x labels x genes: sums of the values, of ``other`` values, and numbers of entries."""
+    tallies = np.zeros((n_labels, rows.n_genes, 4), np.float32)
+    # Label by label, so that the table at hand stays in the processor's cache.
+    _tally(rows, other, labels, np.argsort(labels.astype(np.int16), kind="stable"), tallies)
+    return np.ascontiguousarray(np.moveaxis(tallies[..., :3], 2, 0))
+
+
 @lean_kernel
 def move_rows(rows: Rows, old: NDArray, new: NDArray, sums: NDArray) -> None:
     """Update ``sum_rows`` in place for the cells whose label has changed."""
@@ -135,3 +143,14 @@ def _select(start: NDArray, gene: NDArray, count: NDArray, position: NDArray, ro
             rows.gene[filled], rows.value[filled] = position[gene[entry]], count[entry]
             filled += np.uint64(position[gene[entry]] >= 0)
         rows.start[cell + 1] = filled
+
+
+@lean_kernel
+def _tally(rows: Rows, other: NDArray, labels: NDArray, order: NDArray, tallies: NDArray) -> None:
+    for cell in order:
+        table = tallies[labels[cell]]
+        for entry in range(rows.start[cell], rows.start[cell + 1]):
+            gene = rows.gene[entry]
+            table[gene, 0] += rows.value[entry]
+            table[gene, 1] += other[entry]
+            table[gene, 2] += np.float32(1)

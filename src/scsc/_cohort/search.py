@@ -1,0 +1,91 @@
+"""Many cheap chains, each of which tiles the cells in its own way and builds its own tree."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scsc._cohort.cells.alignment import unit_shifts
+from scsc._cohort.cells.data import Cells
+from scsc._cohort.cells.labels import Scorer
+from scsc._cohort.cells.neighbours import nearest_neighbours
+from scsc._cohort.cells.sampler import Sampler
+from scsc._cohort.cells.tiling import nearest, tile
+from scsc._cohort.types.profiles import Geometry, Profiles, profile_states
+from scsc._cohort.types.tree import join_states
+from scsc._mcmc.chains import Chain
+from scsc._mcmc.threads import thread_pool
+from scsc._posterior.partitions import without_gaps
+from scsc._priors import TwoLevelPriors
+
+N_SWEEPS = 4
+"""Tiles go on shifting for hundreds of sweeps, but the types that they form do not."""
+_FIRST_TILES = 4
+
+
+class Found(NamedTuple):
+    """A chain's last draw."""
+
+    tiles: NDArray
+    """By cell, without gaps."""
+    rates: NDArray
+    scorer: Scorer
+    tree: NDArray
+
+
+@dataclass(frozen=True)
+class Search:
+    """All that a chain is given. It is sent as it is to other processes."""
+
+    cells: Cells
+    geometry: Geometry
+    n_tiles: int
+    init: str | NDArray = "many"
+    priors: TwoLevelPriors = TwoLevelPriors()  # noqa: RUF009  It is frozen.
+    select_genes: bool = False
+
+    def __call__(self, chain: Chain) -> Found:
+        sampler = self.sample(chain)
+        occupied = np.unique(sampler.states)
+        rates, proportions = sampler.rates[occupied], sampler.log_proportions[:, occupied]
+        scorer = Scorer.of(rates, sampler.factors, proportions)
+        tree = join_states(self.profile(sampler))
+        return Found(without_gaps(sampler.states), rates, scorer, tree)
+
+    def sample(self, chain: Chain) -> Sampler:
+        tiles = tile(self.geometry.points, self._start(chain.rng), self.n_tiles, chain.rng)
+        sampler = Sampler(
+            self.cells, tiles, tiles.max() + 1, self.priors, self.select_genes, chain.rng
+        )
+        sampler.update_parameters()
+        for _ in range(N_SWEEPS):
+            sampler.update_states()
+            sampler.update_parameters()
+            chain.tick()
+        return sampler
+
+    def profile(self, sampler: Sampler) -> Profiles:
+        tiles = without_gaps(sampler.states)
+        return profile_states(self.cells, self.geometry, tiles, sampler.factors)
+
+    def _start(self, rng: np.random.Generator) -> NDArray:
+        points = self.geometry.points
+        if not isinstance(self.init, str):
+            return without_gaps(self.init)
+        n_first = 1 if self.init == "one" else min(_FIRST_TILES, self.n_tiles)
+        return nearest(points, points[rng.integers(len(points), size=n_first)])
+
+
+def default_tiles(n_cells: int) -> int:
+    """Enough to give a rare type its own, and few enough for each to be measured."""
+    return int(np.clip(1.5 * np.sqrt(n_cells), 16, 64))
+
+
+def lay_out(cells: Cells, points: NDArray, n_threads: int, rng: np.random.Generator) -> Geometry:
+    shifts = unit_shifts(points, cells.unit, cells.unit_batch, rng)
+    aligned = points - shifts[cells.unit]
+    with thread_pool(n_threads) as pool:
+        return Geometry(aligned, shifts, nearest_neighbours(aligned, pool))

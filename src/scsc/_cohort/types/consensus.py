@@ -1,0 +1,81 @@
+"""One set of states and one tree from the tilings and trees of all chains."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+from scipy.cluster.hierarchy import cophenet, linkage
+from scipy.spatial.distance import squareform
+
+from scsc._posterior.agglomeration import cut_tree
+from scsc._posterior.partitions import contingency
+from scsc._posterior.types import StateTree
+
+_STATE_HEIGHT = 0.3
+"""Tiles that join below this are one state: no chain would draw the same border again."""
+_LOWEST, _HIGHEST = 0.2, 8.0
+CUT_DOUBT = 0.1
+"""The standard deviation of the log height at which types part."""
+
+
+class Consensus(NamedTuple):
+    """States that tiles of all chains stand for."""
+
+    state_of_tile: list[NDArray]
+    """By chain."""
+    heights: NDArray
+    """States x states: where they join."""
+    chain_heights: NDArray
+    """Chains x states x states: the same in each chain's own tree."""
+
+    def tree(self, states: NDArray, draws_per_chain: int) -> StateTree:
+        """Over some of the states. Each draw has its chain's tree, and a cut of its own."""
+        among = np.ix_(states, states)
+        own = np.array([_linkage(heights[among]) for heights in self.chain_heights], np.float32)
+        n_draws = len(own) * draws_per_chain
+        # Evenly spread quantiles, dealt out so that every chain has low and high ones.
+        quantiles = (np.arange(n_draws).reshape(draws_per_chain, -1).T.ravel() + 0.5) / n_draws
+        own = np.repeat(own, draws_per_chain, axis=0)
+        own[..., 2] *= np.exp(CUT_DOUBT * special.ndtri(quantiles))[:, None]
+        return StateTree(_linkage(self.heights[among]), own)
+
+
+def pool_chains(tiles: list[NDArray], trees: list[NDArray], max_states: int) -> Consensus:
+    """Cluster the tiles of all chains, by the height at which the chains join their cells."""
+    own_heights = [_heights(tree) for tree in trees]
+    # Chains x all tiles x its tiles: each chain's view of where the others' tiles lie.
+    overlaps = [np.vstack([contingency(other, own) for other in tiles]) for own in tiles]
+    views = np.array([_at_home(*pair) for pair in zip(own_heights, overlaps, strict=True)])
+    agreed = _linkage(np.exp(np.log(views).mean(axis=0)))
+
+    highest = agreed[-max_states, 2] if len(agreed) >= max_states else 0
+    state = cut_tree(agreed, max(np.nextafter(highest, np.inf), _STATE_HEIGHT))
+    first = np.unique(state, return_index=True)[1]
+    members = np.eye(len(first))[state].T
+    return Consensus(
+        state_of_tile=np.split(state, np.cumsum([len(tree) + 1 for tree in trees])[:-1]),
+        heights=_heights(agreed)[np.ix_(first, first)],
+        chain_heights=np.array(
+            [_at_home(own, members @ seen) for own, seen in zip(own_heights, overlaps, strict=True)]
+        ),
+    )
+
+
+def _at_home(heights: NDArray, overlap: NDArray) -> NDArray:
+    """A chain's heights between sets of cells, each taken as the tile that holds most of it."""
+    home = overlap.argmax(axis=1)
+    return heights.astype(np.float32)[np.ix_(home, home)]
+
+
+def _heights(tree: NDArray) -> NDArray:
+    table = squareform(cophenet(tree)) if len(tree) else np.zeros((1, 1))
+    return np.clip(table, _LOWEST, _HIGHEST)
+
+
+def _linkage(heights: NDArray) -> NDArray:
+    if len(heights) == 1:
+        return np.zeros((0, 4))
+    return linkage(squareform(heights, checks=False), "average")

@@ -1,0 +1,65 @@
+"""One chain's tree: its states, joined by the rule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scsc._cohort.types.measures import Measures, measure, within_covariance
+from scsc._cohort.types.profiles import Profiles
+from scsc._cohort.types.rule import Context, heights
+from scsc._posterior.agglomeration import agglomerate
+
+
+class Sets:
+    """Sets of cells that are being joined, with the measures of every pair."""
+
+    def __init__(self, profiles: Profiles) -> None:
+        self.profiles, n = profiles.copy(), len(profiles.size)
+        self._fixed = within_covariance(profiles), profiles.by_unit.sum(axis=0)
+        self._table = np.zeros((len(Measures._fields), n, n))
+        self._is_current = np.zeros(n, bool)
+        for one in range(1, n):
+            self.compare(one, np.arange(one))
+        self._is_current[0] = True
+        self.usual = self._context()
+
+    def compare(self, one: int, others: NDArray) -> Measures:
+        if not self._is_current[one]:
+            measured = measure(self.profiles, one, others, *self._fixed)
+            self._table[:, one, others] = self._table[:, others, one] = measured
+            self._is_current[one] = True
+        return Measures(*self._table[:, one, others])
+
+    def pool(self, kept: int, gone: int) -> None:
+        self.profiles.pool(kept, gone)
+        self._is_current[kept] = False
+
+    def _context(self) -> Context:
+        size, contact, table = self.profiles.size, self.profiles.contact, self._table
+        states = np.arange(len(size))
+        nearest = np.where(states[:, None] == states, np.inf, Measures(*table).distance).argmin(1)
+        first, second = np.triu_indices(len(size), 1)
+        return Context(
+            near=_quantiles(table[:, states, nearest], 0.5, size),
+            far=_quantiles(table[:, first, second], 0.75, size[first] * size[second]),
+            purity=float(np.log(max(contact.trace() / contact.sum(), 0.05))),
+        )
+
+
+def join_states(
+    profiles: Profiles, rule: Callable[[Measures, Context], NDArray] = heights
+) -> NDArray:
+    """A scipy linkage, in which types part at a height of 1."""
+    if len(profiles.size) == 1:
+        return np.zeros((0, 4))
+    sets = Sets(profiles)
+    return agglomerate(
+        len(profiles.size), lambda one, others: rule(sets.compare(one, others), sets.usual), sets.pool
+    )
+
+
+def _quantiles(values: NDArray, share: float, weights: NDArray) -> Measures:
+    return Measures(*np.quantile(values, share, axis=1, weights=weights, method="inverted_cdf"))
