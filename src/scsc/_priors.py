@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from math import isfinite
 from numbers import Real
 
-_COHORT_ONLY = ("subgroup_gap", "subject_tail_dof", "offset_", "batch_")
+_COHORT_ONLY = ("subgroup_gap", "subject_tail_dof", "subject_variance", "batch_")
 _ORIGINAL_ONLY = ("effect_", "subgroup_mean_", "subgroup_variance_", "variance_", "dropout_")
 
 
@@ -53,10 +53,8 @@ class TwoLevelPriors:
     """b_beta2: its scale, small so that subgroups may differ in composition alone (original
     model)."""
 
-    offset_variance_shape: float = 1.0
-    """Shape of the inverse-gamma prior on a gene's variance between subjects (cohort model)."""
-    offset_variance_scale: float = 0.002
-    """Its scale (cohort model)."""
+    subject_variance: float = 0.01
+    """Prior variance of a subject's factor on a gene, in the model of cells (cohort model)."""
     batch_variance: float = 1.0
     """Prior variance of a batch's effect on a gene (cohort model, with ``batch_key``)."""
 
