@@ -17,7 +17,7 @@ from scipy.special import expit, gammaln
 from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.labels import Scorer, draw_states
 from scsc._cohort.cells.sparse import move_rows, sum_rows
-from scsc._two_level.moves.weights import Weights, log_gamma_draws, update_weights
+from scsc._wu_luo.moves.weights import Weights, log_gamma_draws, update_weights
 from scsc._priors import TwoLevelPriors
 from scsc._sums import sum_by
 
