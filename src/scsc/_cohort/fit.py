@@ -26,7 +26,7 @@ from scsc._cohort.types.consensus import Consensus, pool_chains
 from scsc._mcmc.chains import Runner
 from scsc._mcmc.threads import serial_libraries
 from scsc._posterior.agglomeration import cut_tree
-from scsc._posterior.partitions import by_falling_size, contingency, without_gaps
+from scsc._posterior.partitions import by_falling_size, contingency
 from scsc._posterior.types import LEVELS, StateTree
 from scsc._sums import means_by
 
@@ -169,7 +169,10 @@ class _Stages:
         due = np.bincount(types) * labelled.mean()
         is_new = (np.bincount(types, labelled) < _NEW_TYPE * due)[types] & ~labelled
         # A tile's cells start in its commonest label, or else in that of their type.
-        votes = contingency(tiles, given + 1)[tiles, 1:] + 1e-6 * contingency(types, given + 1)[types, 1:]
+        votes = (
+            contingency(tiles, given + 1)[tiles, 1:]
+            + 1e-6 * contingency(types, given + 1)[types, 1:]
+        )
         states = np.where(labelled, given, votes.argmax(axis=1))
         if is_new.any():
             states[is_new] = given.max() + 1 + by_falling_size(types[is_new])

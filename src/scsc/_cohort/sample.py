@@ -48,4 +48,6 @@ def read_sample(
     matrix = counts.take(rows)
     genes = variable_genes(matrix, n_top_genes) if genes is None else genes
     unit = units.of_cell[rows].astype(np.int64)
-    return Sample(rows, genes, Cells.of(select_genes(matrix, genes), size_factors[rows], unit, units.batch))
+    return Sample(
+        rows, genes, Cells.of(select_genes(matrix, genes), size_factors[rows], unit, units.batch)
+    )

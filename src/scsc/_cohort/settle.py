@@ -1,7 +1,7 @@
 """The last Gibbs stage: given the agreed types, do chains from different searches meet?
 
-Cells on whose type all searches agree stay where they are. The others are drawn among the types
-that some search gave them, together with the types' rates and each unit's proportions.
+Cells on whose type the searches agree define the types, and stay where they are. The others are
+drawn among the types that some search gave them, with the types' rates and the units' proportions.
 """
 
 from __future__ import annotations
@@ -19,10 +19,12 @@ from scsc._cohort.cells.sampler import Sampler
 from scsc._cohort.cells.sparse import multiply, pack
 from scsc._cohort.result import CohortSettings
 from scsc._mcmc.chains import Chain
+from scsc._posterior.partitions import without_gaps
 from scsc._sums import sum_by
 
 _TRACED_GENES = 10
 _PILOT_SWEEPS = 3
+_AGREED = 0.75
 
 
 class Settled(NamedTuple):
@@ -74,11 +76,12 @@ class Settling:
                 log_likelihood.append(sampler.log_likelihood())
                 markers.append(sampler.marker_probability)
         counts, exposure, sizes = np.split(np.array(sums), [-2, -1], axis=2)
-        # Each state's mean count given the labels, under Jeffreys' prior.
+        # Each state's mean count and share given the labels, under Jeffreys' priors.
+        shares = chain.rng.standard_gamma(sizes[..., 0] + 0.5)
         effects = np.log(chain.rng.standard_gamma(counts + 0.5) / np.maximum(exposure, 1))
         return Settled(
             state_effects=effects.swapaxes(1, 2).astype(np.float32),
-            state_shares=(sizes[..., 0] / len(self.states)).astype(np.float32),
+            state_shares=(shares / shares.sum(axis=1, keepdims=True)).astype(np.float32),
             log_likelihood=np.array(log_likelihood),
             marker_probability=np.mean(markers, axis=0),
             rates=sampler.rates,
@@ -97,7 +100,7 @@ def prepare_settling(
 ) -> Settling:
     """``draws`` is cells x draws of the state, of which chain c starts from the c-th."""
     n_types, types = state_type.max() + 1, state_type[draws]
-    free = np.flatnonzero((types != types[:, :1]).any(axis=1))
+    free = np.flatnonzero(~agreed_cells(state_type[states], types))
     state_in_type = np.full((len(free), n_types), -1)
     for drawn in (*draws[free].T, states[free]):
         state_in_type[np.arange(len(free)), state_type[drawn]] = drawn
@@ -108,7 +111,16 @@ def prepare_settling(
     counts = multiply(cells.counts, pack(chosen))[:, : len(traced_genes)]
     traced = np.column_stack([counts, cells.size_factor, np.ones(len(cells))])
     lengths = len(state_type), settings.n_warmup, settings.n_draws
-    return Settling(pilot, states.astype(np.int64), free, state_in_type, types[free], traced, *lengths)
+    return Settling(
+        pilot, states.astype(np.int64), free, state_in_type, types[free], traced, *lengths
+    )
+
+
+def agreed_cells(types: NDArray, draws: NDArray) -> NDArray:
+    """Those that keep their type in most draws. Even a doubtful type keeps its surer half."""
+    support = (draws == types[:, None]).mean(axis=1)
+    medians = np.array([np.median(support[types == k]) for k in np.unique(types)])
+    return support >= np.minimum(medians, _AGREED)[without_gaps(types)]
 
 
 def choose_traced(cells: Cells, rng: np.random.Generator) -> NDArray:

@@ -36,9 +36,7 @@ def variable_genes(counts: csr_array, n_genes: int) -> NDArray:
 
 
 @lean_kernel
-def _add_moments(
-    start: NDArray, gene: NDArray, count: NDArray, moments: NDArray
-) -> float:
+def _add_moments(start: NDArray, gene: NDArray, count: NDArray, moments: NDArray) -> float:
     """Per gene: cells, damped counts, and their squares over the cell's size."""
     total_size = 0.0
     for cell in range(len(start) - 1):

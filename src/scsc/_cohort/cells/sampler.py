@@ -17,9 +17,9 @@ from scipy.special import expit, gammaln
 from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.labels import Scorer, draw_states
 from scsc._cohort.cells.sparse import move_rows, sum_rows
-from scsc._wu_luo.moves.weights import Weights, log_gamma_draws, update_weights
 from scsc._priors import TwoLevelPriors
 from scsc._sums import sum_by
+from scsc._wu_luo.moves.weights import StateWeights, log_gamma_draws, update_weights
 
 _LEAST = np.float32(1e-15)  # Keeps the log of a gamma draw finite in single precision.
 
@@ -44,7 +44,9 @@ class Sampler:
         """A rate is exponential around its gene's mean, which is like this much exposure."""
         self.rates = np.tile(1 / self.prior_exposure, (n_states, 1))
         self.unit_factors = np.ones_like(cells.unit_sums)
-        self.batch_factors = [self.unit_factors[np.unique(codes) * 0] for codes in cells.unit_batch.T]
+        self.batch_factors = [
+            self.unit_factors[np.unique(codes) * 0] for codes in cells.unit_batch.T
+        ]
         self.factors = self.unit_factors
         """Units x genes: the product of the unit's and its batches' factors."""
         self.is_marker = np.ones(len(totals), bool)
@@ -52,7 +54,7 @@ class Sampler:
         self.marker_share = priors.marker_share or 0.5
         concentration = priors.composition_concentration or 10.0
         shares = (np.bincount(self.states, minlength=n_states) + 1) / (len(cells) + n_states)
-        self.weights = Weights(shares, np.argsort(-shares, kind="stable"), 1.0, concentration)
+        self.weights = StateWeights(shares, np.argsort(-shares, kind="stable"), 1.0, concentration)
         self.log_proportions = np.tile(np.log(shares), (cells.n_units, 1))
 
     def update_parameters(self) -> None:

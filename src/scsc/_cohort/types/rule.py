@@ -46,7 +46,9 @@ def terms(pair: Measures, usual: Context) -> dict[str, NDArray]:
     }
 
 
-WEIGHTS = np.array([-4.14, 0.11, 0.5, -1.33, 1.09, 0.71, -3.16, -1.2, -1.07, -1.82, 1.31, -3.76, 1.88, 1.11])
+WEIGHTS = np.array(
+    [-4.14, 0.11, 0.5, -1.33, 1.09, 0.71, -3.16, -1.2, -1.07, -1.82, 1.31, -3.76, 1.88, 1.11]
+)
 
 CLEAR_GAP = 4.7
 _LOG_ODDS_PER_DOUBLING = 1.75

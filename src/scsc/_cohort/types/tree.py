@@ -57,7 +57,9 @@ def join_states(
         return np.zeros((0, 4))
     sets = Sets(profiles)
     return agglomerate(
-        len(profiles.size), lambda one, others: rule(sets.compare(one, others), sets.usual), sets.pool
+        len(profiles.size),
+        lambda one, others: rule(sets.compare(one, others), sets.usual),
+        sets.pool,
     )
 
 
