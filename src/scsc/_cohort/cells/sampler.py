@@ -17,9 +17,9 @@ from scipy.special import expit, gammaln
 from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.labels import Scorer, draw_states
 from scsc._cohort.cells.sparse import move_rows, sum_rows
+from scsc._mcmc.nested_weights import StateWeights, log_gamma_draws, update_weights
 from scsc._priors import TwoLevelPriors
 from scsc._sums import sum_by
-from scsc._wu_luo.moves.weights import StateWeights, log_gamma_draws, update_weights
 
 _LEAST = np.float32(1e-15)  # Keeps the log of a gamma draw finite in single precision.
 
