@@ -92,6 +92,8 @@ def _original(
     fit = fit_original(matrix, request.size_factors, units.of_cell, settings, runner, rng)
     del matrix
     _log_times(fit.seconds)
+    for move, shares in fit.acceptance.items():
+        _log.info("%s accepted %.0f%% of its proposals", move, 100 * np.mean(shares))
 
     sums = sum_cells(counts, units, fit.states, request.size_factors)
     result = _start(place, request, fit.states, fit.state_draws.T, sums)
