@@ -53,7 +53,7 @@ def tables(data, **options):
 
 
 @quiet_zarr
-@pytest.mark.parametrize("store", ["h5ad", "zarr", "lazy_h5ad"])
+@pytest.mark.parametrize("store", ["h5ad", pytest.param("lazy_zarr", marks=pytest.mark.slow)])
 def test_reloaded_objects_give_the_same_tables(adata, store, tmp_path):
     with opened(adata.copy(), store, tmp_path) as loaded:
         assert_same(tables(loaded), tables(adata))

@@ -301,6 +301,7 @@ def test_priors_refuse_nonsense():
         scsc.TwoLevelPriors(variance_scale=0)
 
 
+@pytest.mark.usefixtures("no_sampling")
 def test_the_memory_guard_counts_the_masked_genes(monkeypatch):
     monkeypatch.setattr(memory, "memory_limit", lambda: 10**8)
     adata = cohort(n_genes=3000)
@@ -312,7 +313,8 @@ def test_the_memory_guard_counts_the_masked_genes(monkeypatch):
         n_chains=2,
         mask_var=np.ones(3000, bool),
     )
-    fit(adata, model="original", max_states=30, mask_var=np.arange(3000) < 20)
+    with pytest.raises(pytest.fail.Exception, match="Sampling has started"):
+        fit(adata, model="original", max_states=30, mask_var=np.arange(3000) < 20)
 
 
 def test_counts_in_raw(reference):

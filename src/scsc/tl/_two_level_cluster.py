@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -192,12 +192,12 @@ def two_level_cluster(
 
     from scsc.tl._two_level_fit import fit_and_summarise
 
-    adata = copy_of(adata) if copy else adata
     stored = without_none(params | {"priors": without_none(asdict(priors))})
     result, cautions = fit_and_summarise(adata, mod, key_added, stored, request, runner, generator)
     for message in convergence_problems(result):
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     for message in cautions:
         warnings.warn(message, stacklevel=2)
-    result.save()
+    adata = copy_of(adata) if copy else adata
+    replace(result, data=adata).save()
     return adata if copy else None

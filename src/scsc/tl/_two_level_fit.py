@@ -23,6 +23,7 @@ from scsc._cells import sum_cells
 from scsc._mcmc.chains import Runner
 from scsc._mcmc.threads import serial_libraries
 from scsc._posterior.types import StateTree
+from scsc._sums import Sums
 from scsc.tl._cell_types import cut_levels, refreshed
 from scsc.tl._two_level_request import Request
 
@@ -63,15 +64,11 @@ def _cohort(
     cells = fit.cells
     result = _start(place, request, cells.state, cells.draws, fit.sums, cells.embedding)
     result = with_cohort_fit(result, fit, counts.genes)
-    sizes = np.bincount(cells.state)
     if known is None:
-        fitted = cut_levels(fit.tree, 1, sizes)  # The subjects do not depend on the resolution.
-        levels = cut_levels(fit.tree, params["resolution"], sizes)
-        fitted_type, fitted_subtype = fitted["cell_type"][0], fitted["subtype"][0]
+        levels = cut_levels(fit.tree, params["resolution"], np.bincount(cells.state))
     else:
         levels = {"cell_type": _known_types(known, cells.state)}
-        fitted_type = fitted_subtype = np.arange(len(sizes))
-    result = _with_levels(result, fit.tree, levels, fitted_type, fitted_subtype)
+    result = _with_levels(result, fit.tree, levels, *fit.model.levels.T)
     modelled = counts.genes.in_var[fit.model.genes]
     return refreshed(result, modelled[modelled >= 0], runner.n_threads)
 
@@ -117,7 +114,7 @@ def _start(
     request: Request,
     states: NDArray,
     draws: NDArray,
-    sums: Any,
+    sums: Sums,
     embedding: NDArray | None = None,
 ) -> TwoLevelResult:
     return new_result(

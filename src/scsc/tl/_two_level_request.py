@@ -77,6 +77,8 @@ def read_request(
         )
     known = _read_known_types(data, mod, params["cell_type_key"])
     start = _read_start(data, mod, params["init"], params["max_states"] or _USUAL_STATES)
+    if known is not None:
+        _refuse_unused_search(params, known)
     source = {"layer": params["layer"], "use_raw": params["use_raw"]}
     counts = read_counts(data, mod, **source, n_jobs=runner.n_threads, progress=runner.progress)
     masked = masked_genes(counts, mask_var)
@@ -117,14 +119,18 @@ def _refuse_ignored(given: dict[str, Any]) -> None:
             "resolution has no effect with model='original' or cell_type_key, which merge no "
             "states. Leave it at 1."
         )
-    # The original model also starts its subgroups from "one".
-    starts = _STARTS if original else _STARTS[:1]
-    ignored = {
-        "max_states": given["max_states"] is not None,
-        "init": str(given["init"]) not in starts,
-    }
-    for name in ignored:
-        if known and ignored[name]:
+
+
+def _refuse_unused_search(params: dict[str, Any], known: Groups) -> None:
+    """With given types, only the cohort model searches, and only for the unlabelled cells."""
+    original = params["model"] == "original"
+    if not original and (known.codes < 0).any():
+        return
+    harmless = {"max_states": [None], "init": ["many"]}
+    if original:  # It also starts its subgroups from "one".
+        harmless = {"max_states": [_ORIGINAL_STATES], "init": list(_STARTS)}
+    for name, values in harmless.items():
+        if params[name] not in values:
             raise ValueError(
                 f"{name} has no effect with cell_type_key, whose labels are the states. Leave one "
                 "of them out."
