@@ -8,9 +8,9 @@ from scipy import stats
 import scsc
 from scsc._mcmc.chains import Chain
 from scsc._wdmp.dependence import Dependence, from_blocks
+from scsc._wdmp.hyperparameters import build_model
 from scsc._wdmp.measurements import of_observations
-from scsc._wdmp.model import build_model
-from scsc._wdmp.sampler import Problem, Sampler
+from scsc._wdmp.sampler import MixtureSampler, WdmpTarget
 
 # (alpha, psi): P(K = 2), P(K = 3), P(units 0 and 3 together), E[M], by enumeration, for SIX.
 EXACT = {
@@ -27,15 +27,16 @@ Y_GENES = ["RPS4Y1", "DDX3Y"]
 
 
 def new_sampler(data, dependence, priors, alpha=1.0, seed=0):
-    model = build_model(data, priors, alpha, dependence.block)
-    start = np.zeros(len(data.group), np.intp)
-    problem = Problem(data, model, dependence, priors, start)
-    return Sampler(problem, Chain(0, np.random.default_rng(seed)))
+    rng = np.random.default_rng(seed)
+    target = WdmpTarget(
+        data, build_model(data, priors, alpha, dependence.block, rng), dependence, priors
+    )
+    return MixtureSampler(target, np.zeros(len(data.group), np.intp), Chain(0, rng))
 
 
 def six_points(alpha, psi, n_sweeps, *, as_matrix=False):
     """The sampler's estimates of a row of EXACT. ``as_matrix`` uses the sampler for any Psi."""
-    data = of_observations(SIX, np.repeat([0, 1], 3), np.empty((6, 0)))
+    data = of_observations(SIX, np.repeat([0, 1], 3), np.empty((6, 0)), np.random.default_rng(0))
     dependence = from_blocks(np.zeros(2, np.intp), psi)
     if as_matrix:
         dependence = Dependence(dependence.pool, dependence.block, np.array([[1, psi], [psi, 1]]))
@@ -59,13 +60,29 @@ def density_error(adata):
 def distance_to_data(adata, feature, group_key):
     """Per group, the largest gap between the fitted and the empirical distribution function."""
     values = adata.obs[feature]
-    grid = np.linspace(values.min() - values.std(), values.max() + values.std(), 2000)
-    fitted = scsc.get.density(adata, grid).cumsum() * (grid[1] - grid[0])
+    levels = np.unique(values)
+    grid = (levels[1:] + levels[:-1]) / 2  # Between the values, which may be rounded.
+    fitted = scsc.get.density(adata, grid, cumulative=True)
     gaps = {}
     for name, own in values.groupby(adata.obs[group_key].astype(str)):
         observed = np.searchsorted(np.sort(own), grid) / len(own)
         gaps[name] = len(own), np.abs(fitted[name] - observed).max()
     return pd.DataFrame(gaps, ["n", "gap"]).T
+
+
+def arrays():
+    """12 subjects x 3 labs. Gene "x" is high in women, "y" in men, and labs shift all genes."""
+    rng = np.random.default_rng(0)
+    subject, lab = np.divmod(np.arange(36), 3)
+    values = rng.normal(0, 0.1, (36, 3)) + 0.3 * lab[:, None]
+    values[:, 1:] += np.outer(subject % 2, [2, -2])
+    obs = {
+        "subject": subject,
+        "lab": np.array([*"abc"])[lab],
+        "sex": np.array([*"mf"])[subject % 2],
+    }
+    obs = pd.DataFrame(obs).rename(index=str)
+    return ad.AnnData(values, obs, pd.DataFrame(index=["unused", "x", "y"]))
 
 
 def read_table(path, group_key, feature):
@@ -103,13 +120,40 @@ def genes_split_by_sex(adata):
     return [gene for gene, own in clusters.items() if not set(own[first]) & set(own[~first])]
 
 
-def with_pca(adata):
-    """The usual preprocessing: normalise, log, scale, 30 PCs."""
-    import scanpy as sc
+def _peaks(n_peaks, apart=6, n=1000, tail_dof=None, n_noise=0, noise_scale=1, wild=()):
+    """Each row's peak (-1 for a wild value), and the values."""
+    rng = np.random.default_rng(1)
+    peak = rng.integers(0, n_peaks, n)
+    values = apart * peak + (rng.standard_t(tail_dof, n) if tail_dof else rng.normal(size=n))
+    values[: len(wild)], peak[: len(wild)] = wild, -1
+    return peak, np.c_[values, rng.normal(0, noise_scale, (n, n_noise))]
 
-    sc.pp.normalize_total(adata, target_sum=1e4)
-    sc.pp.log1p(adata)
-    adata.X = adata.X.toarray()
-    sc.pp.scale(adata, max_value=10)
-    sc.pp.pca(adata, 30, svd_solver="covariance_eigh")
-    return adata
+
+def _rotated(peak, values):
+    return peak, values @ stats.ortho_group.rvs(values.shape[1], random_state=0)
+
+
+def _rounded(draw):
+    rng = np.random.default_rng(1)
+    peak = rng.integers(0, 2, 1000)
+    return peak, draw(rng, peak)[:, None]
+
+
+AWKWARD = {
+    "Two peaks, and one value of -9999": lambda: _peaks(2, wild=[-9999]),
+    "Two peaks, and 30% of values at -9999": lambda: _peaks(2, wild=[-9999] * 300),
+    "Two peaks, and values of 1e30": lambda: _peaks(2, wild=[1e30, -1e30]),
+    "Two peaks amid scattered wild values": lambda: _peaks(2, wild=np.linspace(-500, 500, 40)),
+    "Two Student peaks (2 degrees of freedom), 10 apart": lambda: _peaks(2, 10, tail_dof=2),
+    "40 peaks": lambda: _peaks(40, n=2000),
+    "12 peaks in 200 values, 8 apart": lambda: _peaks(12, 8, n=200),
+    "Two peaks beside 30 features of wider noise": lambda: _peaks(2, n_noise=30, noise_scale=20),
+    "Two peaks and 30 features of noise, rotated": lambda: _rotated(*_peaks(2, n_noise=30)),
+    "Counts of mean 2 or 20": lambda: _rounded(lambda rng, peak: rng.poisson(2 + 18 * peak)),
+    "Zeros beside a peak": lambda: _rounded(lambda rng, peak: peak * rng.normal(3, 0.5, 1000)),
+}
+
+
+def in_ten_groups(values):
+    obs = pd.DataFrame({"subject": np.arange(len(values)) % 10}).rename(index=str)
+    return ad.AnnData(np.asarray(values, float).reshape(len(obs), -1), obs)

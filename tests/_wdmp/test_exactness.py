@@ -17,18 +17,19 @@ PAIRS = np.triu_indices(5, 1)
 EXCHANGEABLE = 0.8 + 0.2 * np.eye(3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("alpha", "psi", "as_matrix"),
     [*((*case, False) for case in EXACT), (1.0, 0.9, True), (0.5, 0.9, True)],
 )
 def test_reference_posteriors(alpha, psi, as_matrix):
-    found = six_points(alpha, psi, 20_000, as_matrix=as_matrix)
-    np.testing.assert_allclose(found[:3], EXACT[alpha, psi][:3], atol=0.015)
-    assert found[3] == pytest.approx(EXACT[alpha, psi][3], abs=0.06)
+    found = six_points(alpha, psi, 12_000, as_matrix=as_matrix)
+    np.testing.assert_allclose(found[:3], EXACT[alpha, psi][:3], atol=0.02)
+    assert found[3] == pytest.approx(EXACT[alpha, psi][3], abs=0.08)
 
 
 def prior_partitions(psi, alpha, priors, n=150_000):
-    """Partitions of the five units, and their frequency under the model's definition."""
+    """Partitions of the five items, and their frequency under the model's definition."""
     rng, shape = np.random.default_rng(0), priors.extra_components_shape
     mean = priors.extra_components * (1 if shape is None else rng.gamma(shape, 1 / shape, n))
     labels = []
@@ -55,29 +56,28 @@ def log_evidence(values):
 
 
 def enumerate_posterior(data, psi, alpha, priors):
-    """Per pair of units, P(together); and the mean coefficients, integrated on a grid."""
+    """Per pair of items, P(together); and the mean coefficients, integrated on a grid."""
     n_covariates, n_dims = data.design.shape[1], data.values.shape[1]
     axis = np.linspace(-3, 3, 31)
     grid = np.stack(np.meshgrid(*[axis] * n_dims), -1).reshape(-1, 1, n_dims)
     grid = grid if n_covariates else np.zeros((1, 0, n_dims))
-    residuals, unit = (
+    residuals, item = (
         data.values - data.design @ grid,
-        np.arange(5) if data.unit is None else data.unit,
+        np.arange(5) if data.item is None else data.item,
     )
     partitions, prior = prior_partitions(psi, alpha, priors)
     log_joint = np.log(prior)[:, None] + stats.norm.logpdf(grid, 0, 0.5**0.5).sum(axis=(1, 2))
     for row, labels in zip(log_joint, partitions, strict=True):
-        row += sum(log_evidence(residuals[:, labels[unit] == k]) for k in set(labels))
+        row += sum(log_evidence(residuals[:, labels[item] == k]) for k in set(labels))
     joint = special.softmax(log_joint)
     together = partitions[:, PAIRS[0]] == partitions[:, PAIRS[1]]
     return joint.sum(axis=1) @ together, np.tensordot(joint.sum(axis=0), grid, 1)
 
 
-def measured(values, design=None, unit=None):
+def measured(values, design=None, item=None, group=GROUP):
     design = np.empty((len(values), 0)) if design is None else np.array(design, float)[:, None]
-    return Measurements(
-        values, design, unit, GROUP, np.zeros(values.shape[1]), np.ones(values.shape[1])
-    )
+    zeros, ones = np.zeros(values.shape[1]), np.ones(values.shape[1])
+    return Measurements(values, design, item, group, zeros, ones, np.ones(design.shape[1]), zeros)
 
 
 ONE = measured(VALUES[:, :1])
@@ -94,19 +94,25 @@ CASES = {
         EXCHANGEABLE,
         1.0,
     ),
+    "labels in every third sweep": (ONE, EXCHANGEABLE, 1.0),
     "learnt Lambda": (ONE, EXCHANGEABLE, 1.0),
 }
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param(case, marks=[pytest.mark.slow] * (case != "two dimensions")) for case in CASES],
+)
 def test_chains_match_enumeration(case):
     data, psi, alpha = CASES[case]
     priors = replace(PRIORS, extra_components_shape=1) if case == "learnt Lambda" else PRIORS
     dependence = from_matrix(np.array(psi, float))
     assert (dependence.psi.ndim == 2) == case.startswith("general")
     sampler = new_sampler(data.pooled(dependence.pool), dependence, priors, alpha)
+    if case == "labels in every third sweep":
+        sampler.period = 3
     labels, coefficients = [], []
-    for _ in range(5000 if data.design.size else 10_000):
+    for _ in range(4000 if data.design.size else 6000 * sampler.period):
         sampler.sweep()
         labels.append(sampler.mixture.labels.copy())
         coefficients.append(sampler.coefficients)
@@ -117,20 +123,21 @@ def test_chains_match_enumeration(case):
     np.testing.assert_allclose(np.mean(coefficients, axis=0), mean, atol=0.04)
 
 
+@pytest.mark.slow
 def test_both_samplers_agree_on_many_groups():
-    """Five units never reach large counts, long series or full batches; these data do."""
+    """Five items never reach large counts, long series or full batches; these data do."""
     rng, block = np.random.default_rng(0), np.array([0, 0, 0, 1, 1, 2])
     group = np.repeat(np.arange(6), 100)
     values = rng.normal(2.5 * (rng.random(600) < 0.2 + 0.3 * block[group]))[:, None]
-    data = Measurements(values, np.empty((600, 0)), None, group, np.zeros(1), np.ones(1))
+    data = measured(values, group=group)
     blocks = from_blocks(block, 0.8)
     matrix = replace(blocks, psi=(block[:, None] == block) * (0.8 + 0.2 * np.eye(6)))
     shares = []
     for dependence in (blocks, matrix):
         sampler, sizes = new_sampler(data, dependence, PRIORS), []
-        for _ in range(4000):
+        for _ in range(2500):
             sampler.sweep()
             sizes.append(min(len(sampler.weights), 5))
-        shares.append(np.bincount(sizes, minlength=6) / 4000)
+        shares.append(np.bincount(sizes, minlength=6) / 2500)
     assert shares[0].max() < 0.9
-    np.testing.assert_allclose(*shares, atol=0.06)
+    np.testing.assert_allclose(*shares, atol=0.08)

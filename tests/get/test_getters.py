@@ -166,12 +166,11 @@ def test_cell_similarity_follows_subsets(adata, key):
         scsc.get.similarity(adata[:10], "cell", names, key=key)
 
 
-def test_gene_similarity_is_the_stored_one_and_follows_subsets(adata):
+def test_gene_similarity_comes_from_the_draws_and_follows_subsets(adata):
     full = scsc.get.similarity(adata, "gene", key="genes")
-    stored = adata.uns["genes"]["gene_similarity"]
-    pairs = list(zip(stored["groups"], stored["genes"], strict=True))
-    np.testing.assert_allclose(full.loc[pairs, pairs], stored["matrix"])
-    pairs = [pair for pair in pairs if pair[1] == "gene2"]
+    pairs = [pair for pair in full.index if pair[1] == "gene2"]
+    draws = adata.varm["genes_draws"][2]
+    np.testing.assert_allclose(full.loc[pairs, pairs], (draws[:, None] == draws).mean(axis=2), 1e-6)
     assert_same(scsc.get.similarity(adata, "gene", "gene2", key="genes"), full.loc[pairs, pairs])
     assert_same(scsc.get.similarity(adata[:, 1:4], "gene", key="genes"), full.loc[pairs, pairs])
 

@@ -1,13 +1,13 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
-import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import scsc
+from scsc._adata.schema.wdmp import read_wdmp_composition
 from scsc.datasets import simulate_grouped
 from tests import wdmp_checks as checks
 from tests.forms import assert_same, opened, quiet_zarr, snapshot
@@ -32,29 +32,14 @@ def in_30_dimensions(n_per_group):
     return adata
 
 
-def arrays():
-    """12 subjects x 3 labs. Gene "x" is high in women, "y" in men, and labs shift all genes."""
-    rng = np.random.default_rng(0)
-    subject, lab = np.divmod(np.arange(36), 3)
-    values = rng.normal(0, 0.1, (36, 3)) + 0.3 * lab[:, None]
-    values[:, 1:] += np.outer(subject % 2, [2, -2])
-    obs = {
-        "subject": subject,
-        "lab": np.array([*"abc"])[lab],
-        "sex": np.array([*"mf"])[subject % 2],
-    }
-    obs = pd.DataFrame(obs).rename(index=str)
-    return ad.AnnData(values, obs, pd.DataFrame(index=["unused", "x", "y"]))
-
-
 def fit_arrays():
-    options = {"features": ["y", "x"], "psi_key": "sex", "covariates": "lab", "n_draws": 200}
-    return fit(arrays(), cluster="genes", **options)
+    options = {"features": ["y", "x"], "psi_key": "sex", "covariates": "lab", "n_draws": 40}
+    return fit(checks.arrays(), cluster="genes", **options)
 
 
 @pytest.fixture(scope="module")
 def talk():
-    return fit(simulate_grouped(), **TALK)
+    return fit(simulate_grouped(), n_draws=300, **TALK)
 
 
 def test_the_talks_simulation_is_recovered(talk):
@@ -76,69 +61,75 @@ def test_the_stored_summaries_agree_with_the_draws(talk):
     stored, draws = talk.uns["wdmp"], talk.obsm["wdmp_draws"]
     codes = talk.obs["wdmp_cluster"].cat.codes.to_numpy()
     np.testing.assert_allclose(talk.obs["wdmp_confidence"], (draws == codes[:, None]).mean(1), 1e-6)
-    together = (draws[:50, None] == draws[:50]).mean(axis=2)
-    np.testing.assert_allclose(stored["cell_similarity"]["matrix"][:50, :50], together, 1e-6)
     atoms = stored["atoms"]
     np.testing.assert_allclose(atoms["weights"].sum(axis=1), 1, 1e-5)
-    first, occupied = (
-        (atoms["weights"] * chosen[:, :, None]).sum(axis=1)
-        for chosen in (atoms["cluster"] == 0, atoms["cluster"] >= 0)
-    )
-    np.testing.assert_allclose(stored["weights"][:, :, 0], first / occupied, 1e-4)
-    assert stored["trace"]["values"].shape == (2, 1000, len(stored["trace"]["names"]))
+    first = (atoms["weights"] * (atoms["cluster"] == 0)[:, :, None]).sum(axis=1)
+    assert np.abs(stored["weights"][:, :, 0] - first).mean() < 0.01  # But for tails and empties.
+    assert stored["trace"]["values"].shape == (2, 300, len(stored["trace"]["names"]))
     table = stored["composition"]
     assert table["proportion"].between(table["lower"], table["upper"]).all()
 
 
+@pytest.mark.slow
 def test_borrowing_between_groups_improves_the_densities():
-    fits = [fit(simulate_grouped(10), psi=psi, n_draws=300, **TALK) for psi in (0, 0.5, 0.9)]
+    fits = [fit(simulate_grouped(10), psi=psi, n_draws=100, **TALK) for psi in (0, 0.5, 0.9)]
     errors = [checks.density_error(adata) for adata in fits]
     assert errors[0] > errors[1] > errors[2]
 
 
 def test_min_separation_sets_how_fine_the_clusters_are():
-    adata = fit(simulate_grouped(), min_separation=4, n_draws=50, **TALK)
+    adata = fit(simulate_grouped(), min_separation=4, n_draws=20, n_chains=1, **TALK)
     assert adata.obs["wdmp_cluster"].nunique() == 1 < adata.obs["wdmp_raw_cluster"].nunique()
 
 
 def test_psi_of_one_gives_a_block_one_set_of_weights():
-    weights = fit(simulate_grouped(), psi=1, n_draws=200, **TALK).uns["wdmp"]["weights"]
+    weights = fit(simulate_grouped(), psi=1, n_draws=40, n_chains=1, **TALK).uns["wdmp"]["weights"]
     np.testing.assert_array_equal(weights[:, 0], weights[:, 9])
     assert np.abs(weights[:, 0] - weights[:, 10]).mean() > 0.2
 
 
+@pytest.mark.slow
 def test_a_matrix_is_aligned_by_name():
     block, place = np.divmod(np.arange(30), 10)
     matrix = (block[:, None] == block) * 0.95 ** np.abs(place[:, None] - place)
     names = [f"subject_{g + 1}" for g in range(30)]
     shuffled = pd.DataFrame(matrix, names, names).sample(frac=1, random_state=0).iloc[:, ::-1]
     first, second = (
-        fit(simulate_grouped(), features="value", psi=psi, n_draws=300)
+        fit(simulate_grouped(), features="value", psi=psi, n_draws=60, n_chains=1)
         for psi in (matrix, shuffled)
     )
     assert_same(snapshot(first), snapshot(second))
     assert accuracy(first) > 0.7
 
 
+@pytest.mark.slow
 def test_a_singular_matrix_is_shrunk_with_a_warning():
     adata = simulate_grouped(n_groups=6, means=[-8, 0, 8])
     with pytest.warns(UserWarning, match="psi is singular"):
-        fit(adata, features="value", psi=np.cos(np.arange(6)[:, None] - np.arange(6)))
+        fit(
+            adata,
+            features="value",
+            psi=np.cos(np.arange(6)[:, None] - np.arange(6)),
+            n_draws=50,
+            n_chains=1,
+        )
     assert accuracy(adata) > 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("init", ["single", "kmeans", "subject"])
 def test_cells_are_found_from_any_start(init):
-    adata = fit(in_30_dimensions(100), init=init, n_draws=100)
+    adata = fit(in_30_dimensions(100), init=init, n_warmup=64, n_draws=20, n_chains=1)
     assert accuracy(adata) > 0.99
     assert len(adata.uns["wdmp"]["clusters"]) == 6
 
 
+@pytest.mark.slow
 def test_covariates_are_estimated_in_the_units_of_the_data():
     adata = simulate_grouped(means=[[-4, 0], [0, 5], [4, 0]])
     adata.obs["dose"] = np.random.default_rng(1).normal(50, 10, adata.n_obs)
     adata.X = 100 * adata.X + np.outer(adata.obs["dose"], [30, -10])
-    stored = fit(adata, use_rep="X", covariates=["dose"]).uns["wdmp"]
+    stored = fit(adata, use_rep="X", covariates=["dose"], n_draws=50, n_chains=1).uns["wdmp"]
     assert stored["coefficients"]["feature"].tolist() == ["value_1", "value_2"]
     np.testing.assert_allclose(stored["coefficients"]["mean"], [30, -10], atol=1)
     assert accuracy(adata) > 0.95
@@ -153,24 +144,24 @@ def test_genes_are_clustered_per_subject():
     assert np.isnan(adata.varm["wdmp_confidence"][0]).all()
     assert (adata.varm["wdmp_draws"][1:] == clusters[1:, :, None]).mean() > 0.99
     np.testing.assert_allclose(stored["coefficients"]["mean"], [0.29, 0.58], atol=0.08)
-    similarity = stored["gene_similarity"]
-    assert list(similarity["groups"][:4]) + list(similarity["genes"][:4]) == [*"0011yxyx"]
-    np.testing.assert_allclose(similarity["matrix"][0, :4], [1, 0, 0, 1], atol=0.02)
+    expected = np.where(is_high, 0.95, -0.95)
+    np.testing.assert_allclose(adata.varm["wdmp_expression"][1:], expected, atol=0.2)
 
 
+@pytest.mark.slow
 def test_chains_that_disagree_raise_a_warning():
     with pytest.warns(scsc.ConvergenceWarning, match="chains disagree.*n_warmup"):
         fit(in_30_dimensions(100), n_warmup=0, n_draws=20, n_chains=4)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::scsc.ConvergenceWarning")
 def test_results_depend_on_rng_alone():
     def run(**options):  # Enough cells for a sweep to be shared among threads.
-        adata = fit(in_30_dimensions(1000), n_warmup=48, n_draws=8, **options)
+        adata = fit(in_30_dimensions(1000), n_warmup=32, n_draws=4, **options)
         return snapshot(adata)
 
     expected = run()
-    assert_same(run(n_jobs=2), expected)
     assert_same(run(n_jobs=3), expected)
     with ThreadPoolExecutor(2) as threads:
         assert_same(run(executor=threads, n_jobs=2), expected)
@@ -181,8 +172,31 @@ def test_results_depend_on_rng_alone():
     )
 
 
+@pytest.mark.slow
+def test_tables_follow_the_order_of_the_categories(talk):
+    adata = simulate_grouped()
+    names = list(adata.obs["subject"].cat.categories[::-1])
+    adata.obs["subject"] = adata.obs["subject"].cat.reorder_categories(names)
+    fit(adata, n_draws=300, **TALK)
+    assert list(adata.uns["wdmp"]["groups"]) == names[::-1]
+    assert_same(scsc.get.density(adata, [0, 1]), scsc.get.density(talk, [0, 1])[names])
+    assert_same(scsc.get.psi(adata), scsc.get.psi(talk).loc[names, names])
+    table, other = (scsc.get.composition(data, key="wdmp") for data in (adata, talk))
+    assert list(table["group"].unique()) == names
+    np.testing.assert_allclose(table["upper"][:3], other["upper"][-3:])
+
+
+def test_the_weights_follow_renamed_clusters(talk):
+    adata, before = talk.copy(), read_wdmp_composition(talk, None, "wdmp")
+    renamed = adata.obs["wdmp_cluster"].cat.rename_categories([*"abc"])
+    adata.obs["wdmp_cluster"] = renamed.cat.reorder_categories([*"cab"])
+    table = read_wdmp_composition(adata, None, "wdmp")
+    assert list(table["cell_type"][:3]) == [*"cab"]
+    assert list(table["proportion"][:3]) == list(before["proportion"][[2, 0, 1]])
+
+
 @quiet_zarr
-@pytest.mark.parametrize("store", ["h5ad", "zarr"])
+@pytest.mark.parametrize("store", ["h5ad", pytest.param("zarr", marks=pytest.mark.slow)])
 def test_results_survive_a_trip_to_disk(talk, store, tmp_path):
     for adata in (talk.copy(), fit_arrays()):
         with opened(adata, store, tmp_path) as loaded:

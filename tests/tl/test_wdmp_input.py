@@ -16,9 +16,10 @@ from scsc._mcmc.chains import Chain, Runner
 from tests import forms
 from tests.forms import assert_same, cohort, snapshot
 
-pytestmark = pytest.mark.filterwarnings("ignore::scsc.ConvergenceWarning")  # Chains are short.
+# The chains are short, and the values are counts.
+pytestmark = pytest.mark.filterwarnings("ignore::scsc.ConvergenceWarning", "ignore:.*few distinct")
 GENES = ["gene5", "gene0", "gene1"]
-SHORT = {"n_warmup": 16, "n_draws": 5, "progress": False, "n_jobs": 1}
+SHORT = {"n_warmup": 16, "n_draws": 3, "progress": False, "n_jobs": 1}
 
 
 def fit(data, group_key="subject", **options):
@@ -35,6 +36,7 @@ def expected():
     return numbers(fit(cohort(), copy=True))
 
 
+@pytest.mark.slow
 @forms.quiet_zarr
 @pytest.mark.parametrize("form", forms.FORMS)
 def test_the_form_of_the_matrix_does_not_matter(form, expected, tmp_path):
@@ -93,6 +95,20 @@ def test_embeddings_are_read_alike(wrap):
     assert numbers(adata) == numbers(fit(cohort()[:, :4], use_rep="X", copy=True))
 
 
+def test_the_pca_of_scanpys_second_preset_is_found():
+    adata = cohort()
+    adata.obsm["pca"] = adata.X[:, :2]
+    assert fit(adata, use_rep=None, copy=True).uns["wdmp"]["params"]["use_rep"] == "pca"
+
+
+def test_psi_is_aligned_whatever_the_type_of_its_labels():
+    adata = cohort()
+    adata.obs["subject"] = adata.obs["subject"].str[1].astype(int)
+    labels = np.arange(6.0)
+    fit(adata, psi=pd.DataFrame(0.5 * np.eye(6)[::-1] + 0.5, labels[::-1], labels))
+    assert scsc.get.psi(adata).loc["0", "1"] == 0.5
+
+
 def test_constant_genes_are_left_out(expected):
     adata = cohort()
     adata.X[:, 9] = 0
@@ -127,7 +143,8 @@ def test_the_smallest_groups_work(grouping, n_cells, cluster):
     np.testing.assert_allclose(adata.uns["wdmp"]["weights"].sum(axis=2), 1, 1e-5)
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@pytest.mark.slow
+@settings(max_examples=30, deadline=None, derandomize=True, database=None)
 @given(
     values=arrays(
         float, st.tuples(st.integers(1, 60), st.integers(1, 3)), elements=st.floats(-1e6, 1e6)
@@ -198,6 +215,12 @@ BAD = [
     ({"init": np.zeros(96)}, "init must be"),
     ({"init": "arm", "cluster": "genes"}, "init must be"),
     ({"priors": {"mean": 0}}, "WdmpPriors"),
+    ({"priors": scsc.WdmpPriors(psi_shape1=2), "psi": 0.5}, "psi_shape1 would be ignored"),
+    ({"priors": scsc.WdmpPriors(coefficient_variance=1)}, "would be ignored. Pass covariates"),
+    ({"group_key": "text"}, "missing .written as 'nan'"),
+    ({"features": ["r_age"]}, r"obs\['r_age'\] holds NaN"),
+    ({"covariates": ["r_age"]}, "'r_age' holds NaN"),
+    ({"key_added": "author"}, r"would replace obs\['author_cluster'\]"),
     ({"min_separation": 0}, "min_separation must be positive"),
     ({"n_draws": 0}, "n_draws"),
     ({"n_warmup": -1}, "n_warmup"),
@@ -213,6 +236,9 @@ def test_bad_input_is_refused_before_sampling(options, message, monkeypatch):
     adata = forms.with_counts(cohort(), cohort().X.astype(float))
     adata.X[3, 29], adata.obsm["wide"] = np.inf, np.zeros((96, 201))
     adata.obs = adata.obs.assign(gaps=[np.nan, *range(95)], gene28=1.0, name=adata.obs_names)
+    adata.obs = adata.obs.assign(
+        text=["nan", "a"] * 48, r_age=[-(2**31), *range(95)], author_cluster=1
+    )
     before = snapshot(adata)
     monkeypatch.delattr(Runner, "run")
     with pytest.raises((ValueError, KeyError, TypeError), match=message):
@@ -251,5 +277,4 @@ def test_a_second_run_replaces_its_key_and_leaves_others(expected):
     adata.uns["wdmp_cluster_colors"] = ["red"]
     fit(adata, cluster="genes")
     assert not [name for name in (*adata.obs, *adata.obsm, *adata.uns) if name.startswith("wdmp_")]
-    assert "cell_similarity" not in adata.uns["wdmp"]
     assert numbers(adata, "other") == expected

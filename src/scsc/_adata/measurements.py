@@ -14,6 +14,8 @@ from scipy import sparse
 
 from scsc._adata.blocks import matrix_of, place_of
 from scsc._adata.columns import not_found, obs_column, obs_frame
+from scsc._adata.embeddings import embedding_key
+from scsc._adata.labels import numbers_of
 from scsc._adata.lazy import in_memory
 from scsc._adata.modality import Data, modality
 
@@ -28,9 +30,11 @@ class Values(NamedTuple):
     names: list[str]
     genes: NDArray[np.intp] | None = None
     """The columns' positions in var, for ``cluster="genes"``."""
+    use_rep: str | None = None
+    """The key of obsm that was read, or "X"."""
 
 
-def as_names(argument: str, names: Any) -> list[str]:
+def listed_names(argument: str, names: Any) -> list[str]:
     """One name or several, as a list without repeats."""
     listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     if not all(isinstance(name, str) for name in listed):
@@ -51,7 +55,7 @@ def read_values(
     adata = modality(data, mod)
     if features is None and cluster == "obs":
         return _read_embedding(adata, use_rep, n_pcs, layer)
-    names = [] if features is None else as_names("features", features)
+    names = [] if features is None else listed_names("features", features)
     if not names:
         raise ValueError(f"features must name what to cluster, as cluster={cluster!r} needs it.")
     if use_rep is not None or n_pcs is not None:
@@ -67,14 +71,14 @@ def _read_embedding(
     adata: AnnData, use_rep: str | None, n_pcs: int | None, layer: str | None
 ) -> Values:
     """The first ``n_pcs`` columns of an entry of obsm, or of X."""
-    if use_rep is None and "X_pca" not in adata.obsm:
+    key = "X" if use_rep == "X" else embedding_key(adata.obsm, use_rep or "X_pca")
+    if key is None and use_rep is None:
         raise KeyError(
             "obsm['X_pca'] is absent. Run scanpy.pp.pca first, or say what to cluster: use_rep= "
             f"('X' or one of {list(adata.obsm)}), or features= (genes or numeric obs columns)."
         )
-    key = "X_pca" if use_rep is None else use_rep
-    if key != "X" and key not in adata.obsm:
-        raise not_found(key, "obsm", ["X", *adata.obsm])
+    if key is None:
+        raise not_found(str(use_rep), "obsm", ["X", *adata.obsm])
     if key != "X" and layer is not None:
         raise ValueError(f"layer={layer!r} has no bearing on obsm[{key!r}]. Pass use_rep='X' too.")
     place = place_of(layer) if key == "X" else f"obsm[{key!r}]"
@@ -90,7 +94,8 @@ def _read_embedding(
         raise ValueError(f"n_pcs={n_pcs}, but {place} has only {source.shape[1]} columns.")
     _check_dimensions(n_dims)
     names = adata.var_names[:n_dims] if key == "X" else [f"{key}_{p + 1}" for p in range(n_dims)]
-    return _varying(Values(_finite(_columns(source, np.arange(n_dims)), place), list(names)))
+    matrix = _finite(_columns(source, np.arange(n_dims)), place)
+    return _varying(Values(matrix, list(names), use_rep=key))
 
 
 def _read_features(data: Data, mod: str | None, features: list[str], layer: str | None) -> Values:
@@ -106,9 +111,7 @@ def _read_features(data: Data, mod: str | None, features: list[str], layer: str 
             f"Columns of obs: {list(in_obs)}."
         )
     columns = {
-        name: _finite(obs_column(data, mod, name).to_frame(), f"obs[{name!r}]")
-        for name in features
-        if name in in_obs
+        name: _read_column(obs_column(data, mod, name)) for name in features if name in in_obs
     }
     if genes := [name for name in features if name not in columns]:
         found = _read_genes(adata, genes, layer)
@@ -117,6 +120,13 @@ def _read_features(data: Data, mod: str | None, features: list[str], layer: str 
         raise ValueError(f"layer={layer!r} has no bearing on columns of obs. Leave it out.")
     names = [name for name in features for _ in columns[name].T]
     return _varying(Values(np.hstack([columns[name] for name in features]), names))
+
+
+def _read_column(column: pd.Series) -> NDArray:
+    """As a matrix of one column. R's missing integer is no measurement."""
+    is_numeric = pd.api.types.is_numeric_dtype(column)
+    table = numbers_of(column)[:, None] if is_numeric else column.to_frame()
+    return _finite(table, f"obs[{column.name!r}]")
 
 
 def _read_genes(adata: AnnData, genes: list[str], layer: str | None) -> Values:
@@ -157,7 +167,8 @@ def _varying(values: Values) -> Values:
     keep = np.flatnonzero(np.ptp(values.matrix, axis=0) > 0).tolist() or [0]
     if len(keep) == len(values.names):
         return values
-    return Values(np.ascontiguousarray(values.matrix[:, keep]), [values.names[p] for p in keep])
+    names = [values.names[p] for p in keep]
+    return values._replace(matrix=np.ascontiguousarray(values.matrix[:, keep]), names=names)
 
 
 def _check_dimensions(n_dims: int) -> None:

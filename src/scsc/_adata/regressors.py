@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pandas.api.types import is_numeric_dtype
 
 from scsc._adata.columns import obs_column
-from scsc._adata.labels import read_groups
+from scsc._adata.labels import numbers_of, read_groups
 from scsc._adata.modality import Data, modality
 
 _MOST_LEVELS = 500
@@ -46,7 +46,7 @@ def read_regressors(data: Data, mod: str | None, covariates: list[str]) -> Regre
 def _encode(data: Data, mod: str | None, covariate: str) -> Regressors:
     column = obs_column(data, mod, covariate)
     if is_numeric_dtype(column):
-        values = column.to_numpy(float, na_value=np.nan)
+        values = numbers_of(column)
         if not np.isfinite(values).all():
             raise ValueError(
                 f"The covariate {covariate!r} holds NaN or infinite values. Drop those rows, or "

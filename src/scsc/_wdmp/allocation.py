@@ -1,4 +1,4 @@
-"""Draw every unit's component given the weights and atoms."""
+"""Draw every item's component given the weights and atoms."""
 
 import math
 
@@ -7,38 +7,38 @@ from numpy.typing import NDArray
 
 from scsc._mcmc.chains import Chain
 from scsc._mcmc.jit import inline, kernel
-from scsc._wdmp.likelihood import load_unit, log_densities, new_batch, prepare_atoms
-from scsc._wdmp.mixture import move_units
-from scsc._wdmp.state import BATCH, Mixture, Units
+from scsc._wdmp.likelihood import load_item, log_densities, new_batch, prepare_atoms
+from scsc._wdmp.mixture import move_items
+from scsc._wdmp.state import BATCH, Items, Mixture
 
 _WORK_FOR_THREADS = 2e6  # Below this, handing out blocks costs more than it saves.
 
 
 def allocate(
-    mixture: Mixture, units: Units, weights: NDArray, atoms: NDArray, chain: Chain
+    mixture: Mixture, items: Items, weights: NDArray, atoms: NDArray, chain: Chain
 ) -> float:
     """Redraw the labels, and return the log likelihood of the standardised values."""
-    n_units = len(mixture.labels)
-    n_batches = -(-n_units // BATCH)
+    n_items = len(mixture.labels)
+    n_batches = -(-n_items // BATCH)
     log_weights, atoms = np.log(weights).astype(np.float32), prepare_atoms(atoms)
-    uniforms = chain.rng.random(n_units)
+    uniforms = chain.rng.random(n_items)
     labels, log_likelihoods = np.empty_like(mixture.labels), np.empty(n_batches)
 
     def task(start: int, stop: int) -> None:
-        _draw_labels(units, log_weights, atoms, uniforms, start, stop, labels, log_likelihoods)
+        _draw_labels(items, log_weights, atoms, uniforms, start, stop, labels, log_likelihoods)
 
-    work = n_units * atoms.size / 16  # A vector instruction serves about 16 products.
+    work = n_items * atoms.size / 16  # A vector instruction serves about 16 products.
     if work < _WORK_FOR_THREADS:
         task(0, n_batches)
     else:
         chain.for_blocks(task, n_batches, work)
-    move_units(mixture, units, labels)
+    move_items(mixture, items, labels)
     return float(log_likelihoods.sum())
 
 
 @kernel
 def _draw_labels(
-    units: Units,
+    items: Items,
     log_weights: NDArray,
     atoms: NDArray,
     uniforms: NDArray,
@@ -47,15 +47,15 @@ def _draw_labels(
     labels: NDArray,
     log_likelihoods: NDArray,
 ) -> None:
-    batch = new_batch(units)
+    batch = new_batch(items)
     scores = np.empty((len(atoms), BATCH), np.float32)
     best, total = np.empty(BATCH, np.float32), np.empty(BATCH, np.float32)
     for index in range(start, stop):
         lanes = slice(index * BATCH, (index + 1) * BATCH)
-        group, uniform, label = units.group[lanes], uniforms[lanes], labels[lanes]
+        group, uniform, label = items.group[lanes], uniforms[lanes], labels[lanes]
         n = len(label)
         for i in range(n):
-            load_unit(batch, i, units, lanes.start + i)
+            load_item(batch, i, items, lanes.start + i)
             best[i], total[i], label[i] = -np.inf, 0, 0
         log_densities(batch, n, atoms, scores)
         for m in range(len(atoms)):

@@ -12,28 +12,35 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, kernel, lean_kernel
-from scsc._wdmp.state import Model, Units
+from scsc._wdmp.state import Items, MixtureModel
 from scsc._wdmp.variates import draw_gamma
 
 
 def prior_moments(mean: NDArray, mean_weight: float, scale: NDArray) -> NDArray:
-    """The prior as moments, from its mean, its weight and the diagonal of its scale matrix."""
+    """The prior as moments, from its mean, its weight and its scale matrix."""
     centre = np.r_[1.0, mean]
-    return np.tril(mean_weight * np.outer(centre, centre) + np.diag(np.r_[0.0, scale]))
+    return np.tril(mean_weight * np.outer(centre, centre) + np.pad(scale, (1, 0)))
+
+
+def mean_and_scatter(moments: NDArray) -> tuple[NDArray, NDArray]:
+    """Per set of moments, the mean and the matrix of sums of squares about it."""
+    means = moments[:, 1:, 0] / moments[:, :1, 0]
+    squares = moments[:, 1:, 1:] + np.tril(moments[:, 1:, 1:], -1).mT
+    return means, squares - moments[:, 1:, :1] * means[:, None]
 
 
 @inline
-def add_unit(moments: NDArray, component: int, units: Units, unit: int, sign: float) -> None:
-    """Add a unit to a component's moments, or with ``sign=-1`` take it out."""
-    values = units.values
-    weight = sign * units.replicates[unit]
+def add_item(moments: NDArray, component: int, items: Items, item: int, sign: float) -> None:
+    """Add an item to a component's moments, or with ``sign=-1`` take it out."""
+    values = items.values
+    weight = sign * items.replicates[item]
     moments[component, 0, 0] += weight
-    moments[component, 1, 1] += sign * units.scatter[unit]
+    moments[component, 1, 1] += sign * items.scatter[item]
     for p in range(values.shape[1]):
-        weighted = weight * values[unit, p]
+        weighted = weight * values[item, p]
         moments[component, p + 1, 0] += weighted
         for q in range(np.uintp(p + 1)):  # Unsigned indices let the loop vectorise.
-            moments[component, p + 1, q + np.uintp(1)] += weighted * values[unit, q]
+            moments[component, p + 1, q + np.uintp(1)] += weighted * values[item, q]
 
 
 @lean_kernel
@@ -52,7 +59,7 @@ def factorise(first: NDArray, second: NDArray, factor: NDArray) -> float:
 
 
 @kernel
-def log_evidence(model: Model, moments: NDArray) -> float:
+def log_evidence(model: MixtureModel, moments: NDArray) -> float:
     """Log marginal likelihood of the data behind ``moments``, plus that of no data at all."""
     n_dims = len(moments) - 1
     factor = np.empty(moments.shape)
@@ -65,7 +72,30 @@ def log_evidence(model: Model, moments: NDArray) -> float:
 
 
 @kernel
-def predictive_atom(model: Model, moments: NDArray, atom: NDArray) -> None:
+def split_evidence(model: MixtureModel, first: NDArray, second: NDArray) -> float:
+    """Log Bayes factor of an atom for each of two sets of moments, against one for both."""
+    both = np.zeros(first.shape)
+    total = log_evidence(model, first) + log_evidence(model, second) - log_evidence(model, both)
+    for p in range(len(both)):
+        for q in range(p + 1):
+            both[p, q] = first[p, q] + second[p, q]
+    return total - log_evidence(model, both)
+
+
+@kernel
+def pooled_evidence(model: MixtureModel, moments: NDArray, one: int, others: NDArray) -> NDArray:
+    """``log_evidence`` of one set together with each of the others."""
+    both, out = np.zeros(moments.shape[1:]), np.empty(len(others))
+    for index, other in enumerate(others):
+        for p in range(len(both)):
+            for q in range(p + 1):
+                both[p, q] = moments[one, p, q] + moments[other, p, q]
+        out[index] = log_evidence(model, both)
+    return out
+
+
+@kernel
+def predictive_atom(model: MixtureModel, moments: NDArray, atom: NDArray) -> None:
     """Write the Gaussian with the location and scale of the posterior predictive."""
     _whitener(model, moments, atom)
     dof = model.base_dof + moments[0, 0] - (len(atom) - 2)
@@ -76,7 +106,7 @@ def predictive_atom(model: Model, moments: NDArray, atom: NDArray) -> None:
 
 
 @kernel
-def draw_atoms(model: Model, moments: NDArray, rng: Generator) -> NDArray:
+def draw_atoms(model: MixtureModel, moments: NDArray, rng: Generator) -> NDArray:
     """Draw each component's atom from its posterior, by Bartlett's decomposition."""
     atoms = np.zeros(moments.shape)
     n_dims = len(model.base_moments) - 1
@@ -96,15 +126,14 @@ def draw_atoms(model: Model, moments: NDArray, rng: Generator) -> NDArray:
     return atoms
 
 
-def means_and_covariances(atoms: NDArray) -> tuple[NDArray, NDArray]:
-    """The usual parameters of drawn atoms."""
+def means_and_variances(atoms: NDArray) -> tuple[NDArray, NDArray]:
+    """Of drawn atoms, in each dimension."""
     inverse = np.linalg.inv(atoms)
-    root = inverse[:, 1:, 1:]
-    return inverse[:, 1:, 0], root @ root.mT
+    return inverse[:, 1:, 0].copy(), np.square(inverse[:, 1:, 1:]).sum(axis=2)
 
 
 @inline
-def _whitener(model: Model, moments: NDArray, out: NDArray) -> None:
+def _whitener(model: MixtureModel, moments: NDArray, out: NDArray) -> None:
     """Write the inverse of the posterior's Cholesky factor."""
     factorise(model.base_moments, moments, out)
     for p in range(len(out)):

@@ -9,44 +9,53 @@ from numpy.typing import NDArray
 from scsc._mcmc.jit import inline, kernel
 from scsc._wdmp.block_weights import BlockState, log_counts
 from scsc._wdmp.mixture import absorb
-from scsc._wdmp.split_merge import apply_split, begin_move, is_accepted, pick_pair
-from scsc._wdmp.state import Mixture, Model, Units
+from scsc._wdmp.split_merge import apply_split, is_accepted, pick_pair, propose_halves
+from scsc._wdmp.state import Items, Mixture, MixtureModel
 from scsc._wdmp.variates import TINY, draw_gamma
 
 
 @kernel
 def split_merge_blocks(
-    model: Model, units: Units, mixture: Mixture, state: BlockState, n_attempts: int, rng: Generator
+    model: MixtureModel,
+    items: Items,
+    mixture: Mixture,
+    state: BlockState,
+    n_attempts: int,
+    rng: Generator,
 ) -> None:
     """Split or merge components. A split divides each block's mass, and a merge adds it up."""
     size, n_blocks = mixture.size[0], len(state.odds)
-    current = log_counts(model, mixture.counts[:size], state.shared[:size], state.effort).sum()
-    whole, pull = np.empty(n_blocks), np.empty(n_blocks)
+    current = log_counts(
+        model, mixture.counts[:size], state.shared[:size], state.scaled_rates
+    ).sum()
+    whole, pseudocounts = np.empty(n_blocks), np.empty(n_blocks)
     for _ in range(n_attempts):
-        pair = pick_pair(units, rng)
+        pair = pick_pair(items, rng)
         first, second = np.intp(mixture.labels[pair[0]]), np.intp(mixture.labels[pair[1]])
         for block in range(n_blocks):
             whole[block] = (
                 state.shared[first, block] + (first != second) * state.shared[second, block]
             )
-            pull[block] = whole[block] / 2
-        move = begin_move(model, units, mixture, pair, pull, rng)
+            pseudocounts[block] = whole[block] / 2
+        halves = propose_halves(model, items, mixture, pair, pseudocounts, rng)
         parts = np.empty((2, n_blocks))
         for block in range(n_blocks):
             parts[0, block], parts[1, block] = (
                 state.shared[first, block],
                 state.shared[second, block],
             )
-        log_gain = _divide_masses(model, state.odds, whole, move.counts, parts, move.is_split, rng)
+        log_gain = _divide_masses(
+            model, state.odds, whole, halves.counts, parts, halves.is_split, rng
+        )
 
         size = mixture.size[0]
-        counts = _proposed(mixture.counts[:size], first, second, move.counts)
+        counts = _proposed(mixture.counts[:size], first, second, halves.counts)
         shared = _proposed(state.shared[:size], first, second, parts)
-        new = log_counts(model, counts, shared, state.effort).sum()
-        log_gain += new - current if move.is_split else current - new
-        if is_accepted(model, units, mixture, pair, pull, move, log_gain, rng):
-            if move.is_split:
-                apply_split(mixture, move)
+        new = log_counts(model, counts, shared, state.scaled_rates).sum()
+        log_gain += new - current if halves.is_split else current - new
+        if is_accepted(model, items, mixture, pair, pseudocounts, halves, log_gain, rng):
+            if halves.is_split:
+                apply_split(mixture, halves)
             else:
                 absorb(mixture, first, second, state.shared)
             current = new
@@ -57,7 +66,7 @@ def split_merge_blocks(
 
 @inline
 def _divide_masses(
-    model: Model,
+    model: MixtureModel,
     odds: NDArray,
     whole: NDArray,
     counts: NDArray,
@@ -69,11 +78,11 @@ def _divide_masses(
     alpha = model.alpha
     shapes = np.zeros(parts.shape)
     for group, block in enumerate(model.block):
-        trust = whole[block] / (
+        discount = whole[block] / (
             whole[block] + 3 * (counts[0, group] + counts[1, group]) + 4 * alpha
         )
         for side in range(2):
-            shapes[side, block] += trust * counts[side, group]
+            shapes[side, block] += discount * counts[side, group]
     total = 0.0
     for block in range(len(odds)):
         if odds[block] == 0:

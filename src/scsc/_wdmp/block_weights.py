@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scsc._mcmc.jit import inline, kernel
 from scsc._wdmp.mixture import absorb, is_empty
 from scsc._wdmp.series import draw_borrowed, draw_shape, log_laguerre
-from scsc._wdmp.state import MAX_COMPONENTS, Mixture, Model
+from scsc._wdmp.state import MAX_COMPONENTS, Mixture, MixtureModel
 from scsc._wdmp.variates import TINY, draw_gamma, draw_poisson, log_uniform
 
 _MAX_ODDS = 999.0  # A learnt psi stays below 0.999.
@@ -28,14 +28,14 @@ class BlockState(NamedTuple):
     """Components x blocks; zero where the odds are."""
     odds: NDArray
     """Per block, psi / (1 - psi)."""
-    effort: NDArray
+    scaled_rates: NDArray
     """Per group, its auxiliary rate u times its block's total mass, M alpha + sum(shared).
 
     Unlike u, this hardly depends on the masses, so the moves hold it fixed.
     """
 
 
-def start_blocks(model: Model, mixture: Mixture, psi: NDArray) -> BlockState:
+def start_blocks(model: MixtureModel, mixture: Mixture, psi: NDArray) -> BlockState:
     """Give each block its expected total mass, in the proportions of its counts."""
     size, odds = mixture.size[0], psi / (1 - psi)
     shared = np.zeros((MAX_COMPONENTS, len(psi)))
@@ -45,22 +45,24 @@ def start_blocks(model: Model, mixture: Mixture, psi: NDArray) -> BlockState:
 
 
 @kernel
-def log_counts(model: Model, counts: NDArray, shared: NDArray, effort: NDArray) -> NDArray:
-    """Per block, the log probability of the counts and of ``effort``, up to a constant."""
+def log_counts(
+    model: MixtureModel, counts: NDArray, shared: NDArray, scaled_rates: NDArray
+) -> NDArray:
+    """Per block, the log probability of the counts and of ``scaled_rates``, up to a constant."""
     size = len(counts)
     masses, out = _masses(model, shared), np.zeros(shared.shape[1])
     for group, block in enumerate(model.block):
-        rate, n_units = effort[group] / masses[block], 0.0
+        rate, n_items = scaled_rates[group] / masses[block], 0.0
         for m in range(size):
-            n_units += counts[m, group]
+            n_items += counts[m, group]
             out[block] += log_laguerre(counts[m, group], shared[m, block] / (1 + rate), model.alpha)
-        out[block] -= n_units * math.log1p(1 / rate) + size * model.alpha * math.log1p(rate)
+        out[block] -= n_items * math.log1p(1 / rate) + size * model.alpha * math.log1p(rate)
         out[block] -= (masses[block] - size * model.alpha) * rate / (1 + rate)
     return out
 
 
 @inline
-def _masses(model: Model, shared: NDArray) -> NDArray:
+def _masses(model: MixtureModel, shared: NDArray) -> NDArray:
     masses = np.zeros(shared.shape[1])
     for m in range(len(shared)):
         for block in range(len(masses)):
@@ -70,13 +72,13 @@ def _masses(model: Model, shared: NDArray) -> NDArray:
 
 @kernel
 def rescale_masses(
-    model: Model, mixture: Mixture, state: BlockState, psi_prior: NDArray, rng: Generator
+    model: MixtureModel, mixture: Mixture, state: BlockState, psi_prior: NDArray, rng: Generator
 ) -> None:
     """Random walks on each block's total mass, and on psi if ``psi_prior`` has two Beta shapes."""
     size, odds = mixture.size[0], state.odds
     counts, shared = mixture.counts[:size], state.shared[:size]
     shape = size * model.alpha
-    current = log_counts(model, counts, shared, state.effort)
+    current = log_counts(model, counts, shared, state.scaled_rates)
     steps, proposed = np.empty(len(odds)), np.empty(shared.shape)
     # First each block by itself, then all blocks together with the odds.
     for attempt in range(4 if len(psi_prior) else 1):
@@ -85,7 +87,7 @@ def rescale_masses(
             steps[block] = steps[0] if together and block else _random_step(rng)
             for m in range(size):
                 proposed[m, block] = shared[m, block] * math.exp(steps[block])
-        new = log_counts(model, counts, proposed, state.effort)
+        new = log_counts(model, counts, proposed, state.scaled_rates)
         masses, accept = _masses(model, shared), False
         if together:
             gain = _psi_gain(_largest(odds), steps[0], psi_prior)
@@ -145,16 +147,16 @@ def _random_step(rng: Generator) -> float:
 
 @kernel
 def draw_block_weights(
-    model: Model, mixture: Mixture, state: BlockState, rng: Generator
+    model: MixtureModel, mixture: Mixture, state: BlockState, rng: Generator
 ) -> NDArray:
-    """Redraw the empty components, masses and ``effort``; return components x groups weights."""
+    """Redraw the empty components, masses and rates; return components x groups weights."""
     alpha, shared, odds, counts = model.alpha, state.shared, state.odds, mixture.counts
     n_groups = len(model.block)
     masses = _masses(model, shared[: mixture.size[0]])
     rates, exposure = np.empty(n_groups), np.zeros(len(odds))
     log_stays_empty = 0.0
     for group, block in enumerate(model.block):
-        rates[group] = state.effort[group] / masses[block]
+        rates[group] = state.scaled_rates[group] / masses[block]
         exposure[block] += rates[group] / (1 + rates[group])
         log_stays_empty -= alpha * math.log1p(rates[group])
     for block in range(len(odds)):
@@ -179,14 +181,14 @@ def draw_block_weights(
             weights[m, group] = draw_gamma(shape + counts[m, group], rng)
     masses = _masses(model, shared[:size])
     for group, block in enumerate(model.block):
-        n_units = total = 0.0
+        n_items = total = 0.0
         for m in range(size):
-            n_units += counts[m, group]
+            n_items += counts[m, group]
             total += weights[m, group]
         for m in range(size):
             weights[m, group] /= total
-        rate = draw_gamma(n_units, rng) / max(draw_gamma(shapes[group], rng), 1e-100)
-        state.effort[group] = rate * masses[block]
+        rate = draw_gamma(n_items, rng) / max(draw_gamma(shapes[group], rng), 1e-100)
+        state.scaled_rates[group] = rate * masses[block]
     return weights
 
 

@@ -55,7 +55,7 @@ def _draw_cosine(concentration: float, n_factors: int, rng: Generator) -> float:
 
 
 @kernel
-def walk_groups(
+def factors_in_turn(
     root: NDArray, rates: NDArray, counts: NDArray, factors: NDArray, draw: bool, rng: Generator
 ) -> float:
     """Draw a component's factors group by group, or keep them; return their importance weight."""
@@ -79,7 +79,7 @@ def walk_groups(
 
 
 @kernel
-def slide_factors(
+def elliptical_slice(
     root: NDArray, rates: NDArray, counts: NDArray, factors: NDArray, rng: Generator
 ) -> None:
     """An elliptical slice step. It moves all groups at once, as a nearly singular Psi needs."""

@@ -1,120 +1,73 @@
-"""Join components greedily: to undo needless splits, and to find the clusters to report."""
+"""From the components of one draw to the clusters that are reported.
 
-import math
+The posterior covers a cluster that is not Gaussian with several components, and duplicates atoms
+to make the groups' weights more alike. Those are joined. A wide, light component may hold the
+*tails* of several clusters at once and would weld them together, so it is shared out instead.
+"""
+
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scsc._mcmc.jit import inline, kernel
-from scsc._wdmp.atoms import factorise
-from scsc._wdmp.split_merge import split_evidence
-from scsc._wdmp.state import Mixture, Model
+from scsc._posterior.agglomeration import agglomerate, cut_tree
+from scsc._wdmp.atoms import mean_and_scatter
+from scsc._wdmp.measurements import Measurements
+from scsc._wdmp.separation import find_tails, pool_stretched, squared_separations
+from scsc._wdmp.state import Items, Mixture, MixtureModel
 
-# The halves of a flat stretch lie sqrt(12) standard deviations apart. Counting the scatter between
-# a set's components three times brings that to 2, so that a continuum is not cut at random.
-_STRETCH = 3.0
-
-
-def default_separation(n_dims: int) -> float:
-    """The distance, in standard deviations, from which two clusters are reported apart.
-
-    In one dimension, two equal Gaussians closer than 2 have a single mode. With more directions
-    to choose from, the pieces of one skewed cloud lie further apart.
-    """
-    return 2 + 0.36 * math.log(n_dims)
+EMPTY, TAIL = -1, -2
+# Adjacent levels of a rounded value are no two peaks: half a squared step is added to variances.
+_ROUNDING_BLUR = 6.0
+# To be a peak, a small cluster must lie further from a large one: 3.7 deviations at 1 to 100.
+_HANDICAP = 0.75
 
 
-def join_overlapping(model: Model, mixture: Mixture, separation: float) -> NDArray:
-    """Per component, its reported cluster (named after one of its members).
+class Joiner:
+    """Joins components until all clusters are ``separation`` standard deviations apart."""
 
-    The posterior covers a cluster that is not Gaussian with several components, and duplicates
-    atoms to make the groups' weights more alike.
-    """
-    moments, sizes = _statistics(mixture)
-    replicates = moments[:, 0, 0].sum() / sizes.sum()  # A unit's mean is this much more precise.
-    return _join(model, moments, sizes, False, separation**2 / replicates)
+    def __init__(self, model: MixtureModel, data: Measurements, separation: float) -> None:
+        n_dims = data.values.shape[1]
+        dof = model.base_dof - (n_dims - 1)
+        covariance = mean_and_scatter(model.base_moments[None])[1][0] / dof
+        self.whitener = np.eye(n_dims + 1)
+        self.whitener[1:, 1:] = np.linalg.inv(np.linalg.cholesky(covariance))
+        self.prior = np.array([dof, dof])
+        # An item's mean is this much more precise than one replicate.
+        precision = len(data.values) / len(data.group)
+        self.limit = separation**2 / precision
+        self.handicap = _HANDICAP * min(separation, 2) ** 2 / precision
+        self.blur = np.diag(np.r_[0, _ROUNDING_BLUR * data.rounding])
 
+    def join(self, mixture: Mixture) -> NDArray:
+        """Per component, its cluster; or EMPTY, or TAIL."""
+        joined = np.full(mixture.size[0], EMPTY)
+        occupied = np.flatnonzero(mixture.moments[:, 0, 0])
+        moments = self._whiten(mixture.moments[occupied])
+        tails = find_tails(moments, self.prior, self.handicap, self.limit)
+        tails[moments[:, 0, 0].argmax()] &= not tails.all()
+        moments = moments[~tails]
+        distances = partial(squared_separations, moments, self.prior, self.handicap)
+        linkage = agglomerate(
+            len(moments), distances, partial(pool_stretched, moments, self.prior), self.limit
+        )
+        joined[occupied[tails]] = TAIL
+        joined[occupied[~tails]] = cut_tree(linkage, self.limit)
+        return joined
 
-def join_needless(model: Model, mixture: Mixture) -> NDArray:
-    """Per component, its component after all merges that make the partition more probable."""
-    return _join(model, *_statistics(mixture), True, 0.0)
+    def label(self, mixture: Mixture, items: Items, joined: NDArray) -> NDArray:
+        """Per item, its cluster. An item of a tail goes with the nearest other component."""
+        labels = joined[mixture.labels]
+        if len(in_tails := np.flatnonzero(labels == TAIL)):
+            cores = np.flatnonzero(joined >= 0)
+            whitener, moments = self.whitener[1:, 1:], mixture.moments[cores]
+            means = moments[:, 1:, 0] / moments[:, :1, 0] @ whitener.T
+            nearness = items.values[in_tails] @ (means @ whitener).T - np.square(means).sum(1) / 2
+            labels[in_tails] = joined[cores[nearness.argmax(axis=1)]]
+        return labels.astype(np.uint8)
 
-
-def _statistics(mixture: Mixture) -> tuple[NDArray, NDArray]:
-    size = mixture.size[0]
-    return mixture.moments[:size].copy(), mixture.counts[:size].sum(axis=1)
-
-
-@kernel
-def _join(
-    model: Model, moments: NDArray, sizes: NDArray, by_evidence: bool, limit: float
-) -> NDArray:
-    """Pool the two closest sets until none are closer than ``limit``. Overwrites the statistics.
-
-    A set is compared as a whole, so a thin bridge does not chain two large clusters together.
-    """
-    n = len(sizes)
-    joined, distances = np.empty(n, np.uint8), np.empty((n, n))
-    for m in range(n):
-        joined[m] = m
-    changed = -1
-    while True:
-        keeper, leaver, nearest = -1, -1, limit
-        for b in range(n):
-            for a in range(b):
-                if sizes[a] == 0 or sizes[b] == 0:
-                    continue
-                if changed in (-1, a, b):
-                    if by_evidence:
-                        distances[a, b] = split_evidence(model, moments[a], moments[b])
-                        distances[a, b] += _log_beta(sizes[a] + 1, sizes[b] + 1)
-                    else:
-                        distances[a, b] = _squared_separation(model, moments[a], moments[b])
-                if distances[a, b] < nearest:
-                    keeper, leaver, nearest = a, b, distances[a, b]
-        if keeper < 0:
-            return joined
-        _pool(moments[keeper], moments[leaver], 1.0 if by_evidence else _STRETCH)
-        sizes[keeper], sizes[leaver], changed = sizes[keeper] + sizes[leaver], 0, keeper
-        for m in range(n):
-            if joined[m] == leaver:
-                joined[m] = keeper
-
-
-@inline
-def _pool(keeper: NDArray, leaver: NDArray, stretch: float) -> None:
-    """Add up two sets' moments, counting the scatter between their means ``stretch`` times."""
-    n, m = keeper[0, 0], leaver[0, 0]
-    extra = (stretch - 1) / (n * m * (n + m))
-    for p in range(len(keeper) - 1, -1, -1):  # Downwards: a total is read before it grows.
-        for q in range(p, -1, -1):
-            gap = (m * keeper[p, 0] - n * leaver[p, 0]) * (m * keeper[q, 0] - n * leaver[q, 0])
-            keeper[p, q] += leaver[p, q] + extra * gap
-
-
-@inline
-def _log_beta(a: float, b: float) -> float:
-    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-
-
-@inline
-def _squared_separation(model: Model, first: NDArray, second: NDArray) -> float:
-    """Mahalanobis distance of two posterior means under their average covariance, squared."""
-    n_dims, base = len(first) - 1, model.base_moments
-    # With the difference as a last row, the Cholesky factor's last row is the whitened difference.
-    halves, factor = np.zeros((2, n_dims + 1, n_dims + 1)), np.empty(first.shape)
-    for side, moments in enumerate((first, second)):
-        weight, mean = base[0, 0] + moments[0, 0], halves[side, n_dims]
-        share = 0.5 / (model.base_dof + moments[0, 0] - (n_dims - 1))
-        for p in range(n_dims):
-            mean[p] = (base[p + 1, 0] + moments[p + 1, 0]) / weight
-            for q in range(p + 1):
-                squares = base[p + 1, q + 1] + moments[p + 1, q + 1]
-                halves[side, p, q] = share * (squares - weight * mean[p] * mean[q])
-    for p in range(n_dims):
-        halves[1, n_dims, p] *= -1
-    factorise(halves[0], halves[1], factor)
-    total = 0.0
-    for p in range(n_dims):
-        total += factor[n_dims, p] ** 2
-    return total
+    def _whiten(self, moments: NDArray) -> NDArray:
+        below = moments * np.tri(len(self.whitener), k=-1)
+        return (
+            self.whitener @ (moments + below.mT + moments[:, :1, :1] * self.blur) @ self.whitener.T
+        )

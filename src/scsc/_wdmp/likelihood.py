@@ -1,4 +1,4 @@
-"""Gaussian log densities of a batch of units, with the units along the vector lanes."""
+"""Gaussian log densities of a batch of items, with the items along the vector lanes."""
 
 import math
 
@@ -7,29 +7,29 @@ from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, kernel, lean_kernel
 from scsc._mcmc.vectors import load, store
-from scsc._wdmp.state import BATCH, Units
+from scsc._wdmp.state import BATCH, Items
 
 _WIDTH = 16
 _ROWS = 3  # With two vectors a row, the sums just fit the registers of AVX2.
 
 
 @inline
-def new_batch(units: Units) -> NDArray:
-    """Room for a batch: a row of ones, a row per dimension, replicates, scatter, and scratch."""
-    batch = np.zeros((units.values.shape[1] + 3 + _ROWS, BATCH), np.float32)
+def new_batch(items: Items) -> NDArray:
+    """A row of ones, a row per dimension, replicates, scatter, and scratch."""
+    batch = np.zeros((items.values.shape[1] + 3 + _ROWS, BATCH), np.float32)
     for lane in range(BATCH):
         batch[0, lane] = 1
     return batch
 
 
 @inline
-def load_unit(batch: NDArray, lane: int, units: Units, unit: int) -> None:
-    """Copy a unit into a column of the batch."""
-    n_dims = units.values.shape[1]
+def load_item(batch: NDArray, lane: int, items: Items, item: int) -> None:
+    """Copy an item into a column of the batch."""
+    n_dims = items.values.shape[1]
     for p in range(n_dims):
-        batch[p + 1, lane] = units.values[unit, p]
-    batch[n_dims + 1, lane] = units.replicates[unit]
-    batch[n_dims + 2, lane] = units.scatter[unit]
+        batch[p + 1, lane] = items.values[item, p]
+    batch[n_dims + 1, lane] = items.replicates[item]
+    batch[n_dims + 2, lane] = items.scatter[item]
 
 
 @kernel

@@ -12,12 +12,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, kernel
-from scsc._wdmp.factors import assign, dot, draw_factors, slide_factors, walk_groups
+from scsc._wdmp.factors import assign, dot, draw_factors, elliptical_slice, factors_in_turn
 from scsc._wdmp.mixture import absorb, is_empty
-from scsc._wdmp.state import MAX_COMPONENTS, Mixture, Model
+from scsc._wdmp.state import MAX_COMPONENTS, Mixture, MixtureModel
 from scsc._wdmp.variates import TINY, draw_gamma, draw_index, log_uniform
 
-_SLIDES = 4
+_SLICE_STEPS = 4
 
 
 class MatrixState(NamedTuple):
@@ -33,7 +33,9 @@ class MatrixState(NamedTuple):
     """The inverse of Psi."""
 
 
-def start_matrix(model: Model, mixture: Mixture, psi: NDArray, rng: Generator) -> MatrixState:
+def start_matrix(
+    model: MixtureModel, mixture: Mixture, psi: NDArray, rng: Generator
+) -> MatrixState:
     """Draw factors that fit the counts."""
     size = mixture.size[0]
     state = MatrixState(
@@ -43,12 +45,12 @@ def start_matrix(model: Model, mixture: Mixture, psi: NDArray, rng: Generator) -
         np.linalg.inv(psi),
     )
     for m in range(size):
-        walk_groups(state.root, state.rates, mixture.counts[m], state.factors[m], True, rng)
+        factors_in_turn(state.root, state.rates, mixture.counts[m], state.factors[m], True, rng)
     return state
 
 
 @kernel
-def energy(model: Model, state: MatrixState, component: int) -> NDArray:
+def energy(model: MixtureModel, state: MatrixState, component: int) -> NDArray:
     """Per block, minus the log prior density of a component's factors."""
     out = np.zeros(len(model.block))
     for column in state.factors[component]:
@@ -67,7 +69,7 @@ def _weight(factors: NDArray, component: int, group: int) -> float:
 
 @kernel
 def draw_matrix_weights(
-    model: Model, mixture: Mixture, state: MatrixState, rng: Generator
+    model: MixtureModel, mixture: Mixture, state: MatrixState, rng: Generator
 ) -> NDArray:
     """Update the empty components, the factors and u; return components x groups weights."""
     for _ in range(3):
@@ -75,29 +77,31 @@ def draw_matrix_weights(
     size, factors = mixture.size[0], state.factors
     fresh = np.empty(factors.shape[1:])
     for m in range(size):
-        new = walk_groups(state.root, state.rates, mixture.counts[m], fresh, True, rng)
-        old = walk_groups(state.root, state.rates, mixture.counts[m], factors[m], False, rng)
+        new = factors_in_turn(state.root, state.rates, mixture.counts[m], fresh, True, rng)
+        old = factors_in_turn(state.root, state.rates, mixture.counts[m], factors[m], False, rng)
         if log_uniform(rng) < new - old:
             assign(factors[m], fresh, 1.0)
-        for _ in range(_SLIDES):
-            slide_factors(state.root, state.rates, mixture.counts[m], factors[m], rng)
+        for _ in range(_SLICE_STEPS):
+            elliptical_slice(state.root, state.rates, mixture.counts[m], factors[m], rng)
     for group in range(len(model.block)):
         _update_group(mixture, state, group, rng)
     _rescale_blocks(model, mixture, state, rng)
     weights = np.empty((size, len(model.block)))
     for group in range(len(model.block)):
-        n_units = total = 0.0
+        n_items = total = 0.0
         for m in range(size):
-            n_units += mixture.counts[m, group]
+            n_items += mixture.counts[m, group]
             total += _weight(factors, m, group)
         for m in range(size):
             weights[m, group] = _weight(factors, m, group) / total
-        state.rates[group] = draw_gamma(n_units, rng) / total
+        state.rates[group] = draw_gamma(n_items, rng) / total
     return weights
 
 
 @inline
-def _birth_or_death(model: Model, mixture: Mixture, state: MatrixState, rng: Generator) -> None:
+def _birth_or_death(
+    model: MixtureModel, mixture: Mixture, state: MatrixState, rng: Generator
+) -> None:
     """Add an empty component from the prior, or remove one."""
     size, factors, n_groups = mixture.size[0], state.factors, len(state.rates)
     empties, n_empty = np.empty(size, np.intp), 0
@@ -110,7 +114,7 @@ def _birth_or_death(model: Model, mixture: Mixture, state: MatrixState, rng: Gen
     component = size if is_birth else empties[draw_index(n_empty, rng)]
     if is_birth:
         zeros = np.zeros(n_groups)
-        walk_groups(state.root, zeros, zeros, factors[component], True, rng)
+        factors_in_turn(state.root, zeros, zeros, factors[component], True, rng)
     larger = size + is_birth
     gain = math.log(model.extra_components * larger / ((larger - 1) * (n_empty + is_birth)))
     for group in range(n_groups):
@@ -153,7 +157,9 @@ def _update_group(mixture: Mixture, state: MatrixState, group: int, rng: Generat
 
 
 @inline
-def _rescale_blocks(model: Model, mixture: Mixture, state: MatrixState, rng: Generator) -> None:
+def _rescale_blocks(
+    model: MixtureModel, mixture: Mixture, state: MatrixState, rng: Generator
+) -> None:
     """Gibbs steps on the scale of each component in a block, then on that of the whole block."""
     size, n_groups = mixture.size[0], len(model.block)
     totals, prior_shapes = np.zeros(n_groups), np.zeros(n_groups)

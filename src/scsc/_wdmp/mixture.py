@@ -4,57 +4,57 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, kernel, lean_kernel
-from scsc._wdmp.atoms import add_unit
-from scsc._wdmp.state import MAX_COMPONENTS, Mixture, Units
+from scsc._wdmp.atoms import add_item
+from scsc._wdmp.state import MAX_COMPONENTS, Items, Mixture
 
 
-def new_mixture(units: Units, n_groups: int, labels: NDArray) -> Mixture:
+def new_mixture(items: Items, n_groups: int, labels: NDArray) -> Mixture:
     """The mixture with these labels, and as many components as they need."""
-    order = units.values.shape[1] + 1
+    order = items.values.shape[1] + 1
     mixture = Mixture(
         labels.astype(np.uint8),
         np.zeros((MAX_COMPONENTS, n_groups)),
         np.zeros((MAX_COMPONENTS, order, order)),
         np.array([int(labels.max()) + 1]),
     )
-    recount(mixture, units)
+    recount(mixture, items)
     return mixture
 
 
-def recount(mixture: Mixture, units: Units) -> None:
+def recount(mixture: Mixture, items: Items) -> None:
     """Compute the statistics afresh."""
     mixture.counts[: mixture.size[0]] = mixture.moments[: mixture.size[0]] = 0
-    _add_units(mixture, units)
+    _add_items(mixture, items)
 
 
 @lean_kernel
-def _add_units(mixture: Mixture, units: Units) -> None:
-    for unit in range(len(mixture.labels)):
-        mixture.counts[mixture.labels[unit], units.group[unit]] += 1
-        add_unit(mixture.moments, mixture.labels[unit], units, unit, 1.0)
+def _add_items(mixture: Mixture, items: Items) -> None:
+    for item in range(len(mixture.labels)):
+        mixture.counts[mixture.labels[item], items.group[item]] += 1
+        add_item(mixture.moments, mixture.labels[item], items, item, 1.0)
 
 
 @lean_kernel
-def move_units(mixture: Mixture, units: Units, labels: NDArray) -> None:
-    """Take on new labels; only the units that change cost time."""
-    for unit in range(len(labels)):
-        old, new = mixture.labels[unit], labels[unit]
+def move_items(mixture: Mixture, items: Items, labels: NDArray) -> None:
+    """Take on new labels; only the items that change cost time."""
+    for item in range(len(labels)):
+        old, new = mixture.labels[item], labels[item]
         if old != new:
-            mixture.labels[unit] = new
+            mixture.labels[item] = new
             for component, sign in ((old, -1.0), (new, 1.0)):
-                mixture.counts[component, units.group[unit]] += sign
-                add_unit(mixture.moments, component, units, unit, sign)
+                mixture.counts[component, items.group[item]] += sign
+                add_item(mixture.moments, component, items, item, sign)
 
 
 @inline
 def is_empty(mixture: Mixture, component: int) -> bool:
-    """Whether no unit has this label. Numbers of replicates are whole, so this is exact."""
+    """Whether no item has this label. Numbers of replicates are whole, so this is exact."""
     return mixture.moments[component, 0, 0] == 0
 
 
 @kernel
 def absorb(mixture: Mixture, keeper: int, leaver: int, parameters: NDArray) -> None:
-    """Hand a component's units to another, and let the last component take its place.
+    """Hand a component's items to another, and let the last component take its place.
 
     ``parameters`` has a row per component and is kept in step. A component that is its own
     keeper must be empty.
@@ -63,9 +63,9 @@ def absorb(mixture: Mixture, keeper: int, leaver: int, parameters: NDArray) -> N
     mixture.size[0] = last
     if not (is_empty(mixture, leaver) and is_empty(mixture, last)):
         labels = mixture.labels
-        for unit in range(len(labels)):
-            label = np.uint8(keeper) if labels[unit] == leaver else labels[unit]
-            labels[unit] = np.uint8(leaver) if label == last else label
+        for item in range(len(labels)):
+            label = np.uint8(keeper) if labels[item] == leaver else labels[item]
+            labels[item] = np.uint8(leaver) if label == last else label
     for table in (mixture.counts, mixture.moments.reshape(MAX_COMPONENTS, -1)):
         for column in range(table.shape[1]):
             table[keeper, column] += table[leaver, column]

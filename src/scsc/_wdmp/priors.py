@@ -23,15 +23,18 @@ class WdmpPriors:
     psi_shape1, psi_shape2
         The Beta prior of a learnt psi.
     mean
-        m0, the prior mean of a component's mean. ``None``: the mean of the data.
+        m0, the prior mean of a component's mean. ``None``: the data's, without wild values.
     mean_weight
-        k0, the number of observations that this guess is worth.
+        k0, the number of observations that this guess is worth. ``None``: 0.1, or less if a pilot
+        search finds components many standard deviations from m0.
     variance_shape
         a0: a component's variance is inverse Gamma with this shape. In d dimensions its
-        covariance is inverse Wishart with 2 a0 + d - 1 degrees of freedom. ``None``: (d + 3) / 2.
+        covariance is inverse Wishart with 2 a0 + d - 1 degrees of freedom. ``None``: (d + 3) / 2,
+        or from 8 dimensions on up to 16 times that, as best fits the pilot's components.
     variance_scale
-        b0, the scale of that inverse Gamma. ``None``: such that the expected variance is a
-        quarter of the data's if d = 1, else the variance left within 20 k-means clusters.
+        b0, the scale of that inverse Gamma. ``None``: such that the expected covariance is that
+        of a typical component of the pilot. If it is given there is no pilot, and the defaults
+        are k0 = 0.1 and a0 = (d + 3) / 2.
     coefficient_variance
         Prior variance of a regression coefficient, when covariate and values are standardised.
     """
@@ -41,7 +44,7 @@ class WdmpPriors:
     psi_shape1: float = 1.0
     psi_shape2: float = 1.0
     mean: float | None = None
-    mean_weight: float = 0.1
+    mean_weight: float | None = None
     variance_shape: float | None = None
     variance_scale: float | None = None
     coefficient_variance: float = 100.0

@@ -1,4 +1,4 @@
-"""Starting labels, and the warm-up search that makes a chain forget them.
+"""The warm-up search that makes a chain forget its start.
 
 In many dimensions a random split is almost never accepted, so a chain keeps the number of
 components that it started with. The search splits every component by force, lets the halves
@@ -7,64 +7,103 @@ settle, and takes back the splits that did not pay. It is no Markov chain, and n
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.cluster import KMeans
-from threadpoolctl import threadpool_limits
+from scipy.special import betaln
 
 from scsc._mcmc.chains import Chain
+from scsc._posterior.agglomeration import agglomerate, cut_tree
+from scsc._posterior.partitions import without_gaps
 from scsc._wdmp.allocation import allocate
-from scsc._wdmp.atoms import draw_atoms
-from scsc._wdmp.joining import join_needless
+from scsc._wdmp.atoms import draw_atoms, log_evidence, pooled_evidence
+from scsc._wdmp.halving import halve, subdivide
 from scsc._wdmp.mixture import new_mixture
-from scsc._wdmp.state import Model, Units
+from scsc._wdmp.state import Items, Mixture, MixtureModel
 
 SWEEPS_PER_ROUND = 8
-MOST_ROUNDS = 10
-_MOST_COMPONENTS = 64
-_HALVING_STEPS = 4  # Few, so that rounds try different cuts.
-_KMEANS_CLUSTERS, _KMEANS_UNITS, _KMEANS_LEAST_SIZE = 20, 20_000, 25
+MANY_DIMENSIONS = 8
+_SEARCHED_ITEMS = 8000
+_MISFIT_SHARE, _MISFIT_PIECES = 0.005, 4
 
 
-def kmeans_labels(values: NDArray) -> NDArray:
-    """Up to 20 k-means clusters, the same on every call."""
-    sample = values[np.random.default_rng(0).permutation(len(values))[:_KMEANS_UNITS]]
-    n_distinct = len(np.unique(sample, axis=0))
-    n_clusters = np.clip(len(sample) // _KMEANS_LEAST_SIZE, 1, min(n_distinct, _KMEANS_CLUSTERS))
-    with threadpool_limits(1):
-        return _compact(KMeans(n_clusters, n_init=1, random_state=0).fit(sample).predict(values))
-
-
-def search(model: Model, units: Units, labels: NDArray, n_rounds: int, chain: Chain) -> NDArray:
-    """Improve on ``labels``, as if all units were in one group."""
-    units = units._replace(group=np.zeros_like(units.group))
-    for _ in range(n_rounds):
-        mixture = new_mixture(units, 1, _halve(units.values, labels, chain.rng))
-        size = mixture.size[0]
-        for _ in range(SWEEPS_PER_ROUND):
-            weights = chain.rng.dirichlet(1 + mixture.counts[:size, 0])[:, None]
-            atoms = draw_atoms(model, mixture.moments[:size], chain.rng)
-            allocate(mixture, units, weights, atoms, chain)
-            chain.tick()
-        labels = _compact(join_needless(model, mixture)[mixture.labels])
+def search(
+    model: MixtureModel, items: Items, labels: NDArray, n_rounds: int, chain: Chain
+) -> NDArray:
+    """Improve on ``labels``, as if all items were in one group."""
+    if len(labels) > _SEARCHED_ITEMS and n_rounds > 1:
+        rows = chain.rng.permutation(len(labels))[:_SEARCHED_ITEMS]
+        sample = items.take(rows)
+        found = search(model, sample, without_gaps(labels[rows]), n_rounds - 1, chain)
+        return settle(model, items, _extend(model, sample, found, items, chain), chain)
+    for index in range(n_rounds):
+        if index:
+            labels = halve(items.values, labels, chain.rng)
+        else:
+            labels = subdivide(items.values, labels, most_pieces(items), chain.rng)
+        labels = settle(model, items, labels, chain)
     return labels
 
 
-def _halve(values: NDArray, labels: NDArray, rng: np.random.Generator) -> NDArray:
-    """Cut clusters in two, by a few steps of 2-means from random members."""
-    labels, n_clusters = labels.copy(), labels.max() + 1
-    chosen = rng.permutation(n_clusters)[: max(_MOST_COMPONENTS - n_clusters, 0)]
-    for new, cluster in enumerate(chosen, start=n_clusters):
-        members = np.flatnonzero(labels == cluster)
-        points = values[members]
-        first, second = points[rng.integers(len(points), size=2)]
-        for _ in range(_HALVING_STEPS):
-            leaves = points @ (second - first) > (first + second) @ (second - first) / 2
-            if leaves.all() or not leaves.any():
-                break
-            first, second = points[~leaves].mean(axis=0), points[leaves].mean(axis=0)
-        labels[members[leaves]] = new
-    return _compact(labels)
+def most_pieces(items: Items) -> int:
+    """How finely a search starts. In many dimensions a piece costs more, and peaks form no rows."""
+    return 96 if items.values.shape[1] < MANY_DIMENSIONS else 32
 
 
-def _compact(labels: NDArray) -> NDArray:
-    """Close the gaps between labels."""
-    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+def settle(model: MixtureModel, items: Items, labels: NDArray, chain: Chain) -> NDArray:
+    """A few Gibbs sweeps, then all merges that make the partition more probable."""
+    items, mixture = _as_one_group(items, labels)
+    for _ in range(SWEEPS_PER_ROUND):
+        allocate(mixture, items, *_draw_parameters(model, mixture, chain.rng), chain)
+        chain.tick()
+    return merge_needless(model, mixture)[without_gaps(mixture.labels)]
+
+
+def merge_needless(model: MixtureModel, mixture: Mixture) -> NDArray:
+    """Per occupied component, its component once no merge raises the posterior."""
+    sizes = mixture.counts.sum(axis=1)
+    moments, sizes = mixture.moments[sizes > 0], sizes[sizes > 0]
+    of_nothing = log_evidence(model, np.zeros_like(moments[0]))
+    own = np.array([log_evidence(model, entry) for entry in moments])
+
+    def log_odds_apart(one: int, others: NDArray) -> NDArray:
+        gain = own[one] + own[others] - of_nothing - pooled_evidence(model, moments, one, others)
+        return gain + betaln(sizes[one] + 1, sizes[others] + 1)
+
+    def pool(kept: int, gone: int) -> None:
+        moments[kept] += moments[gone]
+        sizes[kept] += sizes[gone]
+        own[kept] = log_evidence(model, moments[kept])
+
+    return cut_tree(agglomerate(len(sizes), log_odds_apart, pool, 0.0), 0.0)
+
+
+def _extend(
+    model: MixtureModel, sample: Items, labels: NDArray, items: Items, chain: Chain
+) -> NDArray:
+    """Label all items from a sample. Those that fit worst start components of their own.
+
+    The sample may have missed a rare cluster, or a wild value.
+    """
+    weights, atoms = _draw_parameters(model, _as_one_group(sample, labels)[1], chain.rng)
+    items, mixture = _as_one_group(items, np.zeros_like(items.group))
+    allocate(mixture, items, weights, atoms, chain)
+    labels, misfit = mixture.labels.astype(np.intp), np.empty(len(items.group))
+    for component, atom in enumerate(atoms):
+        rows = labels == component
+        misfit[rows] = np.square(items.values[rows] @ atom[1:, 1:].T + atom[1:, 0]).sum(axis=1)
+    worst = np.argsort(misfit)[-int(_MISFIT_SHARE * len(misfit)) :]
+    pieces = subdivide(items.values[worst], np.zeros_like(worst), _MISFIT_PIECES, chain.rng)
+    labels[worst] = len(atoms) + pieces
+    return without_gaps(labels)
+
+
+def _as_one_group(items: Items, labels: NDArray) -> tuple[Items, Mixture]:
+    items = items._replace(group=np.zeros_like(items.group))
+    return items, new_mixture(items, 1, labels)
+
+
+def _draw_parameters(
+    model: MixtureModel, mixture: Mixture, rng: np.random.Generator
+) -> tuple[NDArray, NDArray]:
+    """Weights and atoms, given the labels of one group."""
+    size = mixture.size[0]
+    weights = rng.dirichlet(1 + mixture.counts[:size, 0])[:, None]
+    return weights, draw_atoms(model, mixture.moments[:size], rng)

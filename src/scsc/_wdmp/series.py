@@ -5,7 +5,7 @@ other groups say about it. With the group's auxiliary ``rate`` u and x = shared 
 
     E[s^n exp(-u s)] = exp(-u x) (1 + u)^(-alpha - n) sum_k C(n, k) x^k G(alpha + n) / G(alpha + k),
 
-a Laguerre polynomial (G is the Gamma function). The index k, from 0 to n, is the number of units
+a Laguerre polynomial (G is the Gamma function). The index k, from 0 to n, is the number of items
 that the group *borrows* from the shared part; given k, j is k + Poisson(x).
 """
 

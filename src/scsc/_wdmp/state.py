@@ -5,29 +5,33 @@ from typing import NamedTuple
 from numpy.typing import NDArray
 
 MAX_COMPONENTS = 255  # Labels fit one byte.
-BATCH = 224  # Units scored together. They fit the first-level cache; 256 would collide in it.
+BATCH = 224  # Items scored together. They fit the first-level cache; 256 would collide in it.
 
 
-class Units(NamedTuple):
+class Items(NamedTuple):
     """The things that are clustered: observations, or (group, gene) pairs."""
 
     values: NDArray
-    """Units x dimensions, float32, standardised; the mean over a unit's replicates."""
+    """Items x dimensions, float32, standardised; the mean over an item's replicates."""
     group: NDArray
-    """Per unit, its group."""
+    """Per item, its group."""
     replicates: NDArray
-    """Per unit, the number of measurements, float32."""
+    """Per item, the number of measurements, float32."""
     scatter: NDArray
-    """Per unit, the replicates' sum of squares about their mean (first dimension), float32."""
+    """Per item, the replicates' sum of squares about their mean (first dimension), float32."""
+
+    def take(self, rows: NDArray) -> "Items":
+        """Some of the items."""
+        return Items(*(field[rows] for field in self))
 
 
-class Model(NamedTuple):
+class MixtureModel(NamedTuple):
     """Hyperparameters, on the scale of the standardised values."""
 
     base_moments: NDArray
     """The normal-inverse-Wishart prior of an atom, written as moments (see ``atoms``)."""
     base_dof: float
-    """Its degrees of freedom."""
+    """Its degrees of mean_variance."""
     alpha: float
     """The Dirichlet parameter of a group's weights."""
     extra_components: float
@@ -40,9 +44,9 @@ class Mixture(NamedTuple):
     """A partition and its sufficient statistics. Rows past the last component are zero."""
 
     labels: NDArray
-    """Per unit, its component, uint8."""
+    """Per item, its component, uint8."""
     counts: NDArray
-    """Components x groups: the number of units."""
+    """Components x groups: the number of items."""
     moments: NDArray
     """Per component, the lower triangle of the sum of (1, y)(1, y)' over its measurements."""
     size: NDArray

@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scsc._adata.memory import refuse_if_too_large
-from scsc._adata.modality import Data, modality
-from scsc._adata.store import read_result
+from scsc._adata.modality import Data
+from scsc._adata.schema.wdmp import WdmpResult, read_wdmp
 
 _NODES = 64
 
@@ -34,21 +34,28 @@ def psi(
     -------
     Groups x groups.
     """
-    stored = read_result(modality(adata, mod), key, "wdmp").uns
-    groups, given = list(stored["groups"]), stored["psi"]
+    result = read_wdmp(adata, mod, key)
+    groups = list(result.groups[result.group_order])
+    return pd.DataFrame(psi_matrix(result, result.group_order, implied), groups, groups)
+
+
+def psi_matrix(result: WdmpResult, order: NDArray, implied: bool) -> NDArray:
+    """Psi or what it implies, with the groups' codes in this order."""
+    given = result.psi
     refuse_if_too_large(
-        32 * len(groups) ** 2, f"Psi of {len(groups):,} groups", f"See uns[{key!r}]['psi']."
+        32 * len(order) ** 2, f"Psi of {len(order):,} groups", "Read its blocks from uns instead."
     )
-    if "matrix" in given:
-        matrix = given["matrix"].copy()
+    if given.matrix is not None:
+        matrix = given.matrix[np.ix_(order, order)]
     else:
-        matrix = np.where(given["blocks"][:, None] == given["blocks"], given["value"], 0.0)
+        assert given.blocks is not None
+        matrix = np.equal.outer(given.blocks[order], given.blocks[order]) * (given.value or 0.0)
         np.fill_diagonal(matrix, 1)
-    if implied:
-        n_components = max(int(stored["n_components"].argmax()), 2)
-        levels, positions = np.unique(matrix, return_inverse=True)
-        matrix = weight_correlation(levels, n_components * stored["params"]["alpha"])[positions]
-    return pd.DataFrame(matrix, groups, groups)
+    if not implied:
+        return matrix
+    n_components = max(int(result.n_components.argmax()), 2)
+    levels, positions = np.unique(matrix, return_inverse=True)
+    return weight_correlation(levels, n_components * result.params.alpha)[positions]
 
 
 def weight_correlation(psi: NDArray, concentration: float) -> NDArray:

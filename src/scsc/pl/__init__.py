@@ -5,6 +5,7 @@ from scsc.pl._density import density
 from scsc.pl._differential_expression import differential_expression
 from scsc.pl._effects import effects
 from scsc.pl._embedding import embedding
+from scsc.pl._gene_clusters import gene_clusters
 from scsc.pl._psi import psi
 from scsc.pl._similarity import similarity
 from scsc.pl._state_tree import state_tree
@@ -18,6 +19,7 @@ __all__ = [
     "differential_expression",
     "effects",
     "embedding",
+    "gene_clusters",
     "psi",
     "similarity",
     "state_tree",

@@ -129,7 +129,7 @@ def _blocks(
         codes, levels = subgroups[groups].to_numpy(), np.unique(subgroups).astype(str)
         title, column = "Subgroup", f"{key}_subgroup"
     elif "psi_key" in stored["params"]:
-        codes, levels = stored["psi"]["blocks"], stored["psi"]["levels"]
+        codes, levels = stored["psi"]["blocks"][stored["group_order"]], stored["psi"]["levels"]
         title = column = stored["params"]["psi_key"]
     else:
         return []

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from scsc import get
 from scsc._adata.columns import not_found
+from scsc._adata.labels import find_labels
 from scsc._adata.modality import Data, modality
-from scsc._adata.store import read_result
+from scsc._adata.schema.wdmp import WdmpResult, read_wdmp
+from scsc._adata.symbols import symbols_of
+from scsc.get._density import check_one_dimension, curves
 from scsc.pl._colours import palette_of
 from scsc.pl._figure import axes_for, finish, literal
+from scsc.pl._labels import add_legend, open_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,12 +30,15 @@ def density(
     adata: Data,
     groups: str | Sequence[str] | None = None,
     *,
+    cumulative: bool = False,
+    bands: bool | None = None,
+    gene_symbols: str | None = None,
     key: str = "wdmp",
     mod: str | None = None,
     show: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes | None:
-    """Plot each group's posterior mean density over a histogram of the groups' values.
+    """Plot each group's posterior mean density and its 95% band, over a histogram of the values.
 
     Up to 20 groups get a colour each. More are coloured by their level of ``psi_key``, if any.
 
@@ -43,6 +48,12 @@ def density(
         An AnnData or MuData after :func:`scsc.tl.wdmp` in one dimension.
     groups
         The groups to draw; by default, all that were fitted. Name one to check its fit.
+    cumulative
+        Draw the distribution functions instead.
+    bands
+        Shade each group's pointwise 95% credible band. The default is to do so for up to 20.
+    gene_symbols
+        The column of var with the symbol of a gene that was fitted.
     key
         The ``key_added`` of the fit.
     mod
@@ -57,65 +68,71 @@ def density(
     -------
     The axes, if the figure is not shown.
     """
-    stored = read_result(modality(adata, mod), key, "wdmp").uns
-    edges = stored["histogram"]["edges"] if "histogram" in stored else np.arange(2)
-    margin = 0.04 * np.ptp(edges)
-    grid = np.linspace(edges[0] - margin, edges[-1] + margin, _GRID_POINTS)
-    curves = get.density(adata, grid, key=key, mod=mod)
-    rows = _choose(curves.columns, groups)
-    title, labels = _legend_labels(stored, rows)
-    by_group = title == stored["params"]["group_key"]
-    fitted = stored["groups"] if by_group else stored["psi"]["levels"]
+    result = read_wdmp(adata, mod, key)
+    check_one_dimension(result, key)
+    codes = _choose(result, groups)
+    title, fitted, labels = _legend_labels(result, codes)
     palette = palette_of(adata, mod, title, fitted)
+    colours = [palette.get(label, "C0") for label in labels]
+    (feature,) = symbols_of(modality(adata, mod), result.features[:1], gene_symbols)
 
     axes = axes_for(ax, (7, 4))
-    counts = stored["histogram"]["counts"][rows].sum(axis=0)
-    axes.stairs(counts / counts.sum() / np.diff(edges), edges, fill=True, color="0.88")
-    crowding = min(1, math.sqrt(_MOST_COLOURS / len(rows)))
-    handles = {}
-    for row, label in zip(rows, labels, strict=True):
-        style: dict[str, Any] = {
-            "color": palette.get(label, "C0"),
-            "linewidth": 1.4 * crowding**0.5,
-            "alpha": crowding,
-        }
-        (handles[label],) = axes.plot(grid, curves.iloc[:, row], **style)
-    legend = axes.legend(
-        handles.values(),
-        map(literal, handles),
-        title=literal(title),
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-        ncols=math.ceil(len(handles) / 10),
-        frameon=False,
-        fontsize="small",
-    )
-    for line in legend.get_lines():
-        line.set(alpha=1, linewidth=1.4)
-    params = stored["params"]
-    name = "Expression (z-score)" if params["cluster"] == "genes" else stored["features"][0]
-    name += ", adjusted" if len(params["covariates"]) else ""
-    axes.set(xlabel=literal(name), ylabel="Density", xlim=grid[[0, -1]], ylim=(0, None))
+    grid = draw_histogram(axes, result, codes, feature, cumulative)
+    crowding = min(1, math.sqrt(_MOST_COLOURS / len(codes)))
+    for mean, colour in zip(curves(result, grid, codes, cumulative, None).T, colours, strict=True):
+        axes.plot(grid, mean, color=colour, linewidth=1.4 * crowding**0.5, alpha=crowding)
+    if len(codes) <= _MOST_COLOURS if bands is None else bands:
+        bounds = (curves(result, grid, codes, cumulative, level).T for level in (0.025, 0.975))
+        opacity = 0.3 / len(codes) ** 0.6
+        for lower, upper, colour in zip(*bounds, colours, strict=True):
+            axes.fill_between(grid, lower, upper, color=colour, alpha=opacity, linewidth=0)
+    axes.set_ylim(0, 1 if cumulative else None)
+    add_legend(axes, {"": dict(zip(labels, colours, strict=True))})
+    axes.get_legend().set_title(literal(title), {"size": "small"})
     return finish(axes, show, ax)
 
 
-def _choose(names: pd.Index, groups: str | Sequence[str] | None) -> NDArray:
+def draw_histogram(
+    ax: Axes, result: WdmpResult, groups: NDArray, feature: str, cumulative: bool = False
+) -> NDArray:
+    """Draw these groups' values and label the axes; returns a grid for curves over them."""
+    assert result.histogram is not None
+    edges, counts = result.histogram.edges, result.histogram.counts[groups].sum(axis=0)
+    shares = counts / max(counts.sum(), 1)
+    if cumulative:
+        ax.fill_between(edges, np.r_[0, shares.cumsum()], color="0.88", linewidth=0)
+    else:
+        ax.stairs(shares / np.diff(edges), edges, fill=True, color="0.88")
+    margin = 0.04 * np.ptp(edges)
+    grid = np.linspace(edges[0] - margin, edges[-1] + margin, _GRID_POINTS)
+    ax.set(xlabel=value_label(result, feature), xlim=grid[[0, -1]])
+    ax.set_ylabel("Share below" if cumulative else "Density")
+    open_frame(ax)
+    return grid
+
+
+def value_label(result: WdmpResult, feature: str) -> str:
+    name = "Expression (z-score)" if result.params.cluster == "genes" else literal(feature)
+    return f"{name}, adjusted" if result.params.covariates else name
+
+
+def _choose(result: WdmpResult, groups: str | Sequence[str] | None) -> NDArray:
     if groups is None:
-        return np.arange(len(names))
-    wanted = [str(group) for group in np.atleast_1d(groups)]
-    if not wanted:
+        return result.group_order
+    wanted = np.atleast_1d(np.asarray(groups, object))
+    if not len(wanted):
         raise ValueError("groups is empty. Name at least one group, or pass None for all.")
-    for group in wanted:
-        if group not in names:
-            raise not_found(group, "the fitted groups", names)
-    return names.get_indexer(wanted)
+    codes = find_labels(wanted, result.groups)
+    if (codes < 0).any():
+        raise not_found(str(wanted[codes.argmin()]), "the fitted groups", result.groups)
+    return codes
 
 
-def _legend_labels(stored: dict[str, Any], rows: NDArray) -> tuple[str, list[str]]:
-    """The legend's title, and the entry that each curve belongs to."""
-    params, blocks = stored["params"], stored["psi"].get("levels", ())
-    if len(rows) <= _MOST_COLOURS:
-        return params["group_key"], list(stored["groups"][rows])
-    if 0 < len(blocks) <= _MOST_COLOURS:
-        return params["psi_key"], list(blocks[stored["psi"]["blocks"][rows]])
-    return params["group_key"], [f"{len(rows):,} groups"] * len(rows)
+def _legend_labels(result: WdmpResult, codes: NDArray) -> tuple[str, NDArray, Sequence[str]]:
+    """The column that colours the curves, its fitted labels, and each curve's entry."""
+    params, levels = result.params, result.psi.levels
+    if len(codes) <= _MOST_COLOURS:
+        return params.group_key, result.groups[result.group_order], list(result.groups[codes])
+    if params.psi_key and levels is not None and len(levels) <= _MOST_COLOURS:
+        return params.psi_key, levels, list(levels[result.psi.blocks][codes])
+    return params.group_key, result.groups, [f"{len(codes):,} groups"] * len(codes)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scsc import get
-from scsc._adata.modality import Data, modality
-from scsc._adata.store import read_result
+from scsc._adata.modality import Data
+from scsc._adata.schema.wdmp import read_wdmp
+from scsc.get._psi import psi_matrix
 from scsc.pl._figure import axes_for, finish, literal
+from scsc.pl._labels import points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,13 +49,12 @@ def psi(
     -------
     The axes, if the figure is not shown.
     """
-    stored = read_result(modality(adata, mod), key, "wdmp").uns
-    n_groups, given = len(stored["groups"]), stored["psi"]
-    order = np.argsort(given.get("blocks", np.zeros(n_groups)), kind="stable")
-    matrix, implied = (
-        get.psi(adata, implied=implied, key=key, mod=mod).to_numpy()[np.ix_(order, order)]
-        for implied in (False, True)
-    )
+    result = read_wdmp(adata, mod, key)
+    params, blocks, levels = result.params, result.psi.blocks, result.psi.levels
+    n_groups, order = len(result.groups), result.group_order
+    if blocks is not None:
+        order = order[np.argsort(blocks[order], kind="stable")]
+    matrix, implied = (psi_matrix(result, order, implied) for implied in (False, True))
 
     axes = axes_for(ax, (6.4, 5.4))
     shown = np.where(np.tri(n_groups, dtype=bool), matrix, implied)
@@ -62,20 +62,20 @@ def psi(
     image = axes.imshow(shown, colours, vmin=lowest, vmax=1, interpolation="nearest")
     axes.figure.colorbar(image, ax=axes, label="Correlation", shrink=0.7)
     ticks: np.ndarray = np.arange(n_groups)
-    names, title = stored["groups"][order], stored["params"]["group_key"]
-    room = axes.bbox.height * 72 / axes.figure.dpi / _POINTS_PER_LABEL
-    if n_groups > room and "levels" in given:
-        sizes = np.bincount(given["blocks"])
+    names, title = result.groups[order], params.group_key
+    room = points(axes, "y") / _POINTS_PER_LABEL
+    if n_groups > room and blocks is not None and levels is not None:
+        sizes = np.bincount(blocks)
         wide = sizes * room >= n_groups
-        ticks, names = (np.cumsum(sizes) - (sizes + 1) / 2)[wide], given["levels"][wide]
-        title = f"{title}, by {stored['params']['psi_key']}"
+        ticks, names = (np.cumsum(sizes) - (sizes + 1) / 2)[wide], levels[wide]
+        title = f"{title}, by {params.psi_key}"
     elif n_groups > room:
         ticks, names, title = ticks[:0], names[:0], f"{title} ({n_groups:,})"
     labels = [literal(name) for name in names]
     axes.set_xticks(ticks, labels, rotation=90, fontsize=7)
     axes.set_yticks(ticks, labels, fontsize=7)
     axes.set_xlabel(literal(title))
-    learnt = "learnt " if stored["params"]["psi"] == "learn" else ""
+    learnt = "learnt " if params.psi == "learn" else ""
     axes.set_title(f"Below: {learnt}Psi. Above: implied correlation of weights", fontsize="medium")
     axes.grid(False)
     return finish(axes, show, ax)

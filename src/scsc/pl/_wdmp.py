@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from scsc._adata.modality import Data, modality
-from scsc._adata.store import read_result
+from scsc._adata.schema.wdmp import read_wdmp
+from scsc._adata.symbols import symbols_of
+from scsc.pl._components import draw_components
 from scsc.pl._density import density
 from scsc.pl._embedding import embedding
 from scsc.pl._figure import finish
@@ -17,27 +19,29 @@ from scsc.pl._trace import trace
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_COUNTS = {
-    "Clusters": "n_clusters",
-    "Before joining": "n_raw_clusters",
-    "Components": "n_components",
-}
-
 
 def wdmp(
-    adata: Data, *, key: str = "wdmp", mod: str | None = None, show: bool | None = None
+    adata: Data,
+    *,
+    gene_symbols: str | None = None,
+    key: str = "wdmp",
+    mod: str | None = None,
+    show: bool | None = None,
 ) -> list[Axes] | None:
     """Draw an overview of a fit of :func:`scsc.tl.wdmp`.
 
     The panels, by row: the groups' :func:`density` (in more than one dimension, the clusters in
     the :func:`embedding`) and their :func:`composition`; the :func:`similarity` of what was
     clustered, and :func:`psi`; the posteriors of the numbers of clusters and components, and the
-    :func:`trace` of the log likelihood.
+    :func:`trace` of the log likelihood. If one cluster is reported, the second and third show the
+    components within it.
 
     Parameters
     ----------
     adata
         An AnnData or MuData with a fit, or a subset of it.
+    gene_symbols
+        The column of var with the genes' symbols.
     key
         The ``key_added`` of the fit.
     mod
@@ -49,13 +53,26 @@ def wdmp(
     -------
     The six axes in that order, if the figure is not shown.
     """
-    stored = read_result(modality(adata, mod), key, "wdmp").uns
-    panels = overview_panels([(1, 1)] * 3)
-    (density if "histogram" in stored else embedding)(adata, key=key, mod=mod, ax=panels[0])
-    draw_composition(panels[1], adata, key, mod)
-    level = "gene" if stored["params"]["cluster"] == "genes" else "cell"
-    similarity(adata, level, key=key, mod=mod, ax=panels[2])
+    result = read_wdmp(adata, mod, key)
+    features = symbols_of(modality(adata, mod), result.features, gene_symbols)
+    panels, is_one = overview_panels([(1, 1)] * 3), len(result.clusters) == 1
+    if result.histogram is None:
+        color = f"{key}_raw_cluster" if is_one else None
+        embedding(adata, color=color, key=key, mod=mod, ax=panels[0])
+    else:
+        density(adata, gene_symbols=gene_symbols, key=key, mod=mod, ax=panels[0])
+    if is_one:
+        draw_components(panels[1], panels[2], result, features)
+    else:
+        draw_composition(panels[1], adata, key, mod)
+        level = "gene" if result.params.cluster == "genes" else "cell"
+        similarity(adata, level, key=key, mod=mod, ax=panels[2])
     psi(adata, key=key, mod=mod, ax=panels[3])
-    draw_counts(panels[4], {title: stored[name] for title, name in _COUNTS.items()})
+    counts = {
+        "Clusters": result.n_clusters,
+        "Before joining": result.n_raw_clusters,
+        "Components": result.n_components,
+    }
+    draw_counts(panels[4], counts)
     trace(adata, key=key, mod=mod, ax=panels[5])
     return finish(panels, show)

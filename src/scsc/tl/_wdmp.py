@@ -2,41 +2,24 @@
 
 from __future__ import annotations
 
-import warnings
 from concurrent.futures import Executor
-from dataclasses import asdict
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from scsc._adata.labels import read_groups
-from scsc._adata.measurements import as_names, read_values
+from scsc._adata.labels import find_labels, read_categories, read_groups
+from scsc._adata.measurements import listed_names, read_values
 from scsc._adata.modality import Data, copy_of, modality
 from scsc._adata.regressors import read_regressors
+from scsc._adata.schema.wdmp import SLOTS, WdmpParams
+from scsc._adata.schema.wdmp_writing import WdmpInputs, name_fit, wdmp_entries
 from scsc._adata.store import check_key, write_result
-from scsc._posterior.partitions import evenly_spaced
-from scsc._warnings import ConvergenceWarning
 from scsc._wdmp.priors import WdmpPriors
-from scsc._wdmp.state import MAX_COMPONENTS
-from scsc.tl._arguments import (
-    check_choice,
-    check_count,
-    check_positive,
-    make_rng,
-    make_runner,
-    without_none,
-)
-from scsc.tl._wdmp_result import Inputs, build_result
-from scsc.tl._wdmp_summary import summarise
-
-if TYPE_CHECKING:
-    from scsc._wdmp.measurements import Measurements
-
-_SAVED_DRAWS = 200
-_LEAST_AGREEMENT, _LARGEST_RHAT = 0.8, 1.1
+from scsc._wdmp.result import WdmpSettings
+from scsc.tl._arguments import check_choice, check_count, check_positive, make_rng, make_runner
+from scsc.tl._wdmp_checks import check_priors, read_start, warn_of_doubts, warn_of_shrinkage
 
 
 def wdmp(
@@ -76,6 +59,7 @@ def wdmp(
     ----------
     adata
         An AnnData or a MuData. Any finite numbers will do; counts should be log-normalised.
+        Tied values are taken as rounded.
     group_key
         The column of obs that names each row's group (subject, hospital, season).
     psi
@@ -89,7 +73,8 @@ def wdmp(
         ``"obs"`` clusters the rows. ``"genes"`` clusters (group, gene) pairs, with a group's rows
         as replicates and each gene scaled to z-scores.
     use_rep
-        The key in obsm to cluster, or ``"X"``. The default is ``"X_pca"``.
+        The key in obsm to cluster, or ``"X"``. The default is the PCA; after
+        :func:`two_level_cluster`, pass ``"X_scsc"``.
     n_pcs
         Use only this many of its first columns.
     features
@@ -105,20 +90,20 @@ def wdmp(
         The Dirichlet parameter of each group's weights; small values let groups lack clusters.
         At least 0.02. Unless Psi is constant within blocks, 2 alpha must be a whole number.
     priors
-        The other hyperparameters.
+        The other hyperparameters. Those of the atoms are by default fitted to a pilot search.
     min_separation
         Components are joined until all clusters are this many standard deviations apart; lower
         it for finer clusters. ``None`` is 2 in one dimension and rises to 3.2 in 30.
     init
-        Start from one cluster (``"single"``), from 20 k-means clusters (``"kmeans"``), or from
-        the labels in this column of obs. Warm-up begins with a search from there.
+        Start from one cluster (``"single"``), from about 20 by bisecting k-means (``"kmeans"``),
+        or from the labels in this column of obs. Warm-up begins with a search from there.
     n_chains, n_warmup, n_draws
         Chains, and the sweeps that each discards and keeps. ``n_draws=None`` is 1,000 in one
         dimension and 300 in more.
     rng
         A seed or generator. Results depend on it alone, not on ``n_jobs`` or ``executor``.
     n_jobs
-        Threads; ``None`` uses all cores.
+        Threads; ``None`` uses all cores, or with an executor each chain's share of a worker's.
     executor
         Run the chains on this executor, such as a process pool or a Dask client's.
     progress
@@ -140,11 +125,13 @@ def wdmp(
         Rows x up to 200 draws, in the labels of the reported clusters.
 
     ``cluster="genes"`` writes the same names to ``varm``, as genes x groups arrays (x draws)
-    in the order of ``uns["wdmp"]["groups"]``. Genes that were not modelled hold -1 or NaN.
+    in the order of ``uns["wdmp"]["groups"]``, and each pair's mean z-score to
+    ``varm["wdmp_expression"]``. Genes that were not modelled hold -1 or NaN.
     ``uns["wdmp"]`` holds ``format_version``, ``params`` and:
 
     ``groups``, ``features``, ``clusters``
-        Names, in the order of all arrays. Groups go by first appearance. Constant features of
+        Names, in the order of all arrays. Groups go by first appearance; ``group_order`` puts
+        them in the order of their categories, as tables have them. Constant features of
         ``cluster="obs"`` are left out.
     ``psi``
         The ``matrix``; or each group's block (``blocks``, indexing the ``levels`` of ``psi_key``)
@@ -153,7 +140,7 @@ def wdmp(
         Each group's weights of the reported clusters: a table (``by``, ``group``, ``cell_type``,
         ``proportion``, and the 95% interval ``lower``, ``upper``), and draws x groups x clusters.
     ``cluster_means``
-        Clusters x dimensions, at average covariates.
+        Clusters x dimensions, at average covariates and without stray wild values.
     ``atoms``
         The same draws before joining, as draws x components arrays: ``weights`` (x groups),
         ``means`` and ``variances`` (x dimensions), and the reported ``cluster`` (-1 if empty).
@@ -162,11 +149,9 @@ def wdmp(
     ``n_clusters``, ``n_raw_clusters``, ``n_components``
         Posteriors of the number of clusters after and before joining, and of M. Entry n is the
         probability of n.
-    ``cell_similarity`` or ``gene_similarity``
-        The co-clustering ``matrix`` of all items, or of a stratified 1,000, with their ``names``
-        or their ``groups`` and ``genes``.
     ``histogram``
-        In one dimension, the ``edges`` and the groups x bins ``counts`` of the adjusted values.
+        In one dimension, the ``edges`` and the groups x bins ``counts`` of the adjusted values,
+        without wild ones.
     ``trace``, ``diagnostics``
         Chains x draws x quantities ``values`` with their ``names``; R-hat, ESS and the agreement
         of the chains on ``cluster``.
@@ -176,18 +161,15 @@ def wdmp(
     >>> adata = scsc.datasets.simulate_grouped()
     >>> scsc.tl.wdmp(adata, "subject", features="value", psi_key="subgroup")
     """
-    from scsc._wdmp.dependence import LEAST_EIGENVALUE, check_alpha
-    from scsc.tl._wdmp_psi import read_psi
+    from scsc._adata.psi import read_psi
+    from scsc._wdmp.dependence import check_alpha
 
     target = modality(adata, mod)
-    check_key(target, key_added)
-    check_choice("cluster", cluster, ("obs", "genes"))
+    check_choice("cluster", cluster, SLOTS)
+    check_key(target, key_added, SLOTS[cluster])
     alpha, n_warmup = check_positive("alpha", alpha), check_count("n_warmup", n_warmup, 0)
     if min_separation is not None:
         min_separation = check_positive("min_separation", min_separation)
-    priors = WdmpPriors() if priors is None else priors
-    if not isinstance(priors, WdmpPriors):
-        raise TypeError(f"priors must be a scsc.WdmpPriors, not {type(priors).__name__}.")
     runner, generator = make_runner(n_chains, n_jobs, executor, progress), make_rng(rng)
     if target.n_obs == 0:
         raise ValueError("There are no rows to cluster.")
@@ -196,111 +178,52 @@ def wdmp(
     check_alpha(alpha, dependence)
     n_pcs = None if n_pcs is None else check_count("n_pcs", n_pcs)
     values = read_values(adata, mod, cluster, use_rep, n_pcs, features, layer)
-    covariates = [] if covariates is None else as_names("covariates", covariates)
+    covariates = [] if covariates is None else listed_names("covariates", covariates)
     regressors = read_regressors(adata, mod, covariates)
-    is_named = isinstance(init, str) and init in ("single", "kmeans")
-    labels = None if is_named else _read_start(adata, mod, init, cluster)
-    if n_draws is None:
-        n_draws = 1000 if cluster == "genes" or len(values.names) == 1 else 300
-    n_draws = check_count("n_draws", n_draws)
-    if dependence.shrinkage:
-        warnings.warn(
-            "psi is singular or nearly so. Its correlations are shrunk by "
-            f"{dependence.shrinkage:.2%}, which makes its least eigenvalue {LEAST_EIGENVALUE}.",
-            stacklevel=2,
-        )
+    priors = check_priors(priors, isinstance(psi, str), bool(covariates))
+    start = read_start(adata, mod, init, cluster)
+    n_dims = 1 if cluster == "genes" else len(values.names)
+    n_draws = (1000 if n_dims == 1 else 300) if n_draws is None else check_count("n_draws", n_draws)
+    warn_of_shrinkage(dependence.shrinkage)
 
-    from scsc._wdmp.joining import default_separation
-    from scsc._wdmp.measurements import of_genes, of_observations
-    from scsc._wdmp.model import build_model
-    from scsc._wdmp.sampler import Plan, Problem, sample
+    from scsc._wdmp.fit import default_separation, fit_wdmp
 
-    if cluster == "genes":
-        data = of_genes(values.matrix, groups.codes, regressors.matrix)
-    else:
-        data = of_observations(values.matrix, groups.codes, regressors.matrix, features is None)
-    problem = Problem(
-        data=data.pooled(dependence.pool),
-        model=build_model(data, priors, alpha, dependence.block),
-        dependence=dependence,
+    settings = WdmpSettings(
+        items="genes" if cluster == "genes" else "embedding" if values.use_rep else "features",
+        alpha=alpha,
         priors=priors,
-        start=_start(data, init) if labels is None else labels,
+        min_separation=min_separation or default_separation(n_dims),
+        init=start,
+        n_warmup=n_warmup,
+        n_draws=n_draws,
     )
-    saved = frozenset(evenly_spaced(n_draws, max(_SAVED_DRAWS // n_chains, 1)).tolist())
-    plan = Plan(n_warmup, n_draws, saved, min_separation or default_separation(len(data.scale)))
-    chains = runner.run(partial(sample, problem, plan), generator, n_warmup + n_draws, "wdmp")
+    fit = fit_wdmp(
+        values.matrix, groups.codes, regressors.matrix, dependence, settings, runner, generator
+    )
 
-    inputs = Inputs(groups.names, dependence.pool, values, regressors, data)
-    summary = summarise(chains)
-    result = build_result(target, inputs, summary, generator)
-    if dependence.is_learnt:
-        stored_psi["value"] = float(np.mean([draw.scalars["psi"] for draw in summary.draws]))
-    params = {
-        "tool": "wdmp",
-        "group_key": group_key,
-        "psi": "learn" if dependence.is_learnt else stored_psi.get("value", "matrix"),
-        "psi_key": psi_key,
-        "cluster": cluster,
-        "use_rep": (use_rep or "X_pca") if features is None else None,
-        "n_pcs": n_pcs,
-        "covariates": covariates,
-        "layer": layer,
-        "alpha": alpha,
-        "priors": without_none(asdict(priors)),
-        "min_separation": plan.separation,
-        "init": init,
-        "n_chains": n_chains,
-        "n_warmup": n_warmup,
-        "n_draws": n_draws,
-    }
-    result.uns |= {"params": without_none(params), "psi": stored_psi}
-    _warn_of_doubts(result.uns)
+    given_psi = "matrix" if stored_psi.value is None else stored_psi.value
+    params = WdmpParams(
+        group_key=group_key,
+        psi="learn" if dependence.is_learnt else given_psi,
+        psi_key=psi_key,
+        cluster=cluster,
+        use_rep=values.use_rep,
+        n_pcs=n_pcs,
+        covariates=tuple(covariates),
+        layer=layer,
+        alpha=alpha,
+        priors=priors,
+        min_separation=settings.min_separation,
+        init=init,
+        n_chains=runner.n_chains,
+        n_warmup=n_warmup,
+        n_draws=n_draws,
+    )
+    order = find_labels(read_categories(adata, mod, group_key).names, groups.names)
+    inputs = WdmpInputs(params, groups.names, order, stored_psi, values, regressors.names)
+    result = name_fit(fit, inputs, generator)
+    warn_of_doubts(fit, result.diagnostics, values.names)
+    entries = wdmp_entries(fit, result, values.genes, target.n_vars)
     adata = copy_of(adata) if copy else adata
-    write_result(modality(adata, mod), key_added, result)
+    write_result(modality(adata, mod), key_added, entries)
     return adata if copy else None
-
-
-def _read_start(data: Data, mod: str | None, init: str, cluster: str) -> NDArray:
-    if cluster == "genes" or not isinstance(init, str):
-        raise ValueError(
-            f"init must be 'single', 'kmeans' or (with cluster='obs') an obs column, not {init!r}."
-        )
-    codes, names = read_groups(data, mod, init)
-    if len(names) > MAX_COMPONENTS // 2:
-        raise ValueError(
-            f"init={init!r} has {len(names):,} labels. Start from {MAX_COMPONENTS // 2} at most."
-        )
-    return codes
-
-
-def _start(data: Measurements, init: str) -> NDArray:
-    from scsc._wdmp.search import kmeans_labels
-
-    if init == "single":
-        return np.zeros(len(data.group), np.intp)
-    return kmeans_labels(data.units(data.least_squares()).values)
-
-
-def _warn_of_doubts(uns: dict[str, Any]) -> None:
-    """Judge what is reported. The raw components of two chains rarely match in many dimensions."""
-    table = uns["diagnostics"].set_index("quantity")
-    agreement = table["agreement"]["cluster"]
-    rhats = table["rhat"][table.index.str.startswith(("weight[", "coefficient["))].dropna()
-    rhat = rhats.median() if len(rhats) else np.nan
-    # Chains that sample the same posterior may still fall on two sides of a doubtful join.
-    are_apart = agreement < _LEAST_AGREEMENT and table["rhat"]["log_likelihood"] > _LARGEST_RHAT
-    if are_apart or rhat > _LARGEST_RHAT:
-        warnings.warn(
-            f"The chains disagree (ARI of their clusters {agreement:.2f}, median R-hat of the "
-            f"weights {rhat:.2f}). Raise n_warmup, n_draws or n_chains, and see "
-            "scsc.get.diagnostics for details.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
-    if len(uns["n_components"]) > MAX_COMPONENTS:
-        warnings.warn(
-            f"The number of components reached its bound of {MAX_COMPONENTS}. Lower "
-            "extra_components or raise variance_scale in scsc.WdmpPriors.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )

@@ -28,7 +28,10 @@ def migrate(result: Result) -> None:
 
 
 def _wdmp(result: Result) -> None:
-    """Format 2 holds all that format 1 did."""
+    """Format 1 listed the groups by first appearance, and stored a similarity beside its draws."""
+    result.uns["group_order"] = np.arange(len(result.find("groups")))
+    for name in ("cell_similarity", "gene_similarity"):
+        result.uns.pop(name, None)
 
 
 def _tests(result: Result) -> None:
