@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, Executor, Future, wait
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
@@ -98,10 +99,9 @@ class Runner:
             tqdm(total=total, desc=name, unit="sweep", disable=not self.progress) as bar,
         ):
             if self.executor is not None:
-                shared = sample, self.n_jobs, self.n_chains, stop
+                task = partial(_run_alone, sample, self.n_jobs, self.n_chains, stop)
                 futures = [
-                    self.executor.submit(_run_alone, *shared, index, seed)
-                    for index, seed in enumerate(seeds)
+                    self.executor.submit(task, index, int(seed)) for index, seed in enumerate(seeds)
                 ]
                 for future in futures:
                     future.add_done_callback(lambda _: bar.update(n_sweeps))
