@@ -19,7 +19,7 @@ def _megabytes(adata):
 
 def size():
     rows = []
-    for n_cells, n_subjects in ((30_000, 20), (50_000, 500)):
+    for n_cells, n_subjects in ((30_000, 20), (60_000, 500)):
         adata = scsc.datasets.simulate_cohort(n_cells, 2000, n_subjects)
         before = _megabytes(adata)
         fit(adata)

@@ -6,7 +6,7 @@ import numpy as np
 
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.traces import agreements, named_traces
-from scsc._posterior.diagnostics import rhat_and_ess
+from scsc.tl._rhat import rhat
 
 _LARGEST_RHAT, _LEAST_SHARE = 1.1, 0.9
 # With fewer draws, R-hat exceeds its bound by chance for a tenth of well-mixed quantities.
@@ -29,21 +29,19 @@ def _unmixed(result: TwoLevelResult) -> list[str]:
             f"With n_chains={n_chains} and n_draws={n_draws}, the chains are too short to tell "
             f"whether they have converged. Raise n_draws to at least {needed}."
         ]
-    if n_chains == 1:  # Its halves stand in for two chains.
-        values = values[0, n_draws % 2 :].reshape(2, n_draws // 2, -1)
-    rhat = rhat_and_ess(values)[0]
+    found = rhat(values)
     is_noise = np.array([name.startswith(_NOISE) for name in names])
     problems = []
     for what, chosen, cure in (
         ("traced quantities", ~is_noise, "Raise n_warmup and n_draws"),
         ("noise parameters (sigma2, lambda0, lambda1)", is_noise, "To use them, raise n_draws"),
     ):
-        judged = np.flatnonzero(chosen & ~np.isnan(rhat))
-        if len(judged) and (share := np.mean(rhat[judged] <= _LARGEST_RHAT)) < _LEAST_SHARE:
-            worst = judged[rhat[judged].argmax()]
+        judged = np.flatnonzero(chosen & ~np.isnan(found))
+        if len(judged) and (share := np.mean(found[judged] <= _LARGEST_RHAT)) < _LEAST_SHARE:
+            worst = judged[found[judged].argmax()]
             problems.append(
                 f"The chains have not converged: {share:.0%} of the {what} have an R-hat of at "
-                f"most {_LARGEST_RHAT}, and {names[worst]} has {rhat[worst]:.3g}. {cure}; see "
+                f"most {_LARGEST_RHAT}, and {names[worst]} has {found[worst]:.3g}. {cure}; see "
                 "scsc.pl.trace."
             )
     return problems

@@ -18,16 +18,8 @@ from scsc._adata.schema.writing import over_var, with_subgroups
 from scsc._cohort.result import CohortFit
 from scsc._differential.result import CredibleDifferences
 from scsc._posterior.diagnostics import agreement
-from scsc._posterior.partitions import (
-    binder_draw,
-    count_clusters,
-    count_posterior,
-    evenly_spaced,
-    match_share,
-)
+from scsc._posterior.partitions import count_clusters, count_posterior, match_share
 from scsc._wu_luo.result import OriginalFit
-
-_DRAWS_FOR_A_CHAINS_ESTIMATE = 12
 
 
 def with_cohort_fit(result: TwoLevelResult, fit: CohortFit, genes: Genes) -> TwoLevelResult:
@@ -47,14 +39,13 @@ def with_cohort_fit(result: TwoLevelResult, fit: CohortFit, genes: Genes) -> Two
     kept = np.arange(n_draws) * n_own // n_draws
     of_subjects = {**subjects.traces, "n_subgroups": _count_subgroups(result, subjects.draws)}
     scalars = fit.traces.scalars | {name: values[:, kept] for name, values in of_subjects.items()}
-    samples = subjects.draws[:, evenly_spaced(n_own, _DRAWS_FOR_A_CHAINS_ESTIMATE)]
     traces = Traces(
         genes=_unique(genes.names[fit.traces.genes]),
         state_effects=fit.traces.state_effects.astype(np.float32),
         state_shares=fit.traces.state_shares,
         names=tuple(scalars),
         values=np.dstack(list(scalars.values())).astype(float),
-        agreement={"subgroup": agreement([draws[binder_draw(draws)] for draws in samples])},
+        agreement={},
     )
     pack(entries, traces, "traces")
     return with_subgroups(result, Subgroups(point=subjects.point, confidence=subjects.confidence))

@@ -83,4 +83,4 @@ class Traces:
     """Of all other quantities."""
     values: NDArray
     agreement: dict[str, float]
-    """By partition, the lowest adjusted Rand index between two chains' own estimates."""
+    """By partition, the lowest adjusted Rand index between the chains' own estimates, if any."""

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from scsc._adata.schema.effects import pool_effects, type_weights
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._posterior.diagnostics import agreement, rhat_and_ess
-from scsc._posterior.partitions import evenly_spaced
+from scsc._posterior.partitions import binder_draw, evenly_spaced
 
 _AGREEMENT_CELLS = 10_000
+_DRAWS_FOR_AN_ESTIMATE = 20
 
 
 class NamedTraces(NamedTuple):
@@ -75,6 +76,10 @@ def agreements(result: TwoLevelResult) -> dict[str, float]:
         draws = evenly_spaced(result.draws.shape[1], len(result.traces.values))
         stored.setdefault("cell_type", agreement(list(result.type_draws(cells)[draws])))
         stored.setdefault("cell_state", agreement(list(result.draws[cells].T[draws])))
+    if result.has_model:
+        chains = result.subject_fit.draws
+        chains = chains[:, evenly_spaced(chains.shape[1], _DRAWS_FOR_AN_ESTIMATE)]
+        stored["subgroup"] = agreement([draws[binder_draw(draws)] for draws in chains])
     return {name: stored.get(name, np.nan) for name in ("cell_type", "cell_state", "subgroup")}
 
 
