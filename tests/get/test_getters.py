@@ -198,7 +198,7 @@ def test_trace_and_diagnostics(adata):
     [
         (scsc.get.subjects, {"key": "cells"}, "needs a result of scsc.tl.two_level_cluster"),
         (scsc.get.trace, {"key": "wdmp"}, "'scsc', 'cells', 'genes'"),
-        (scsc.get.composition, {"by": "donor"}, "'subgroup', 'subject'"),
+        (scsc.get.composition, {"by": "subjects"}, "Did you mean 'subject'"),
         (scsc.get.similarity, {"level": "gene"}, "'subject', 'cell'"),
         (scsc.get.similarity, {"level": "subject", "key": "genes"}, "'gene'"),
     ],

@@ -69,7 +69,7 @@ def compare(
         rows[replicate] = used
     order = np.argsort(matrix.blocks, kind="stable")
     genes, bin_starts, n_pilot = _by_expression(counts.sum(axis=0))
-    data = Columns(counts, offsets[rows[order]], rows[order], genes)
+    data = Columns(np.ascontiguousarray(counts), offsets[rows[order]], rows[order], genes)
     samples = _samples(matrix, order)
     factors, dispersion, noise = calibrate(data._replace(genes=genes[:n_pilot]), samples)
     data = data._replace(offsets=data.offsets * factors[:, None])

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from scsc._sums import sum_by
+
 
 class Interval(NamedTuple):
     estimate: NDArray
@@ -15,10 +17,12 @@ class Interval(NamedTuple):
     upper: NDArray
 
 
-def subject_proportions(cells: NDArray, level: float) -> Interval:
-    """Each subject's own proportions."""
-    totals = cells.sum(axis=1, keepdims=True)
-    return _jeffreys(cells / totals, totals, level)
+def by_donor(cells: NDArray, donor: NDArray | None, members: NDArray) -> NDArray:
+    """The rows of some subjects, with those of one donor added up."""
+    cells = cells[members].astype(float)
+    if donor is None or not len(cells):
+        return cells
+    return sum_by(np.unique(donor[members], return_inverse=True)[1], cells)
 
 
 def group_proportions(cells: NDArray, level: float) -> Interval:

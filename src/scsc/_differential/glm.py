@@ -19,6 +19,7 @@ from scsc._differential.scoring import (
 from scsc._mcmc.jit import lean_kernel, routine
 
 _LEAST_FREEDOM = np.float32(1e-3)
+_LEAST_LEFT = np.float32(0.25)
 _FURTHEST_START = np.float32(10)
 
 
@@ -190,7 +191,11 @@ def _start_effect(tile: Tile, samples: Samples, at: Curvature) -> None:
 
 @routine
 def _measure_scatter(samples: Samples, at: Curvature, fits: GeneFits) -> None:
-    """Each residual counts by its weight in the fit, so a sample of few cells adds little noise."""
+    """Each residual counts by its weight in the fit, so a sample of few cells adds little noise.
+
+    A high count drags its own mean up by more than its expected leverage says, and so hides part
+    of its residual. Left uncorrected, that makes false calls in skewed genes.
+    """
     expected, total, squares = at.scratch[0], at.scratch[1], at.scratch[2]
     by_weight, by_share = at.scratch[3], at.scratch[4]
     for g in range(TILE):
@@ -198,11 +203,14 @@ def _measure_scatter(samples: Samples, at: Curvature, fits: GeneFits) -> None:
     for block in range(len(at.block_weights)):
         for i in range(samples.block_starts[block], samples.block_starts[block + 1]):
             _freedom(at, block, i, expected)
+            dispersion = samples.dispersion[i]
+            for g in range(TILE):
+                score, free = at.scores[i, g], expected[g]
+                left = ONE - (ONE - free) / free * dispersion * score
+                squares[g] += score * score / max(left, _LEAST_LEFT)
             for g in range(TILE):
                 expected[g] *= at.weights[i, g]
                 total[g] += expected[g]
-            for g in range(TILE):
-                squares[g] += at.scores[i, g] * at.scores[i, g]
             for g in range(TILE):
                 by_weight[g] += expected[g] * at.weights[i, g]
                 by_share[g] += expected[g] * at.poisson_share[i, g]

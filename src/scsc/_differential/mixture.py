@@ -17,6 +17,9 @@ DISPERSIONS = np.geomspace(2e-3, 50, 24, dtype=np.float32)
 _GRID_STEP = np.log(DISPERSIONS[1] / DISPERSIONS[0])
 _EM_STEPS = 8
 _SMOOTHING = 0.05
+_SKEW_ALLOWANCE = 1 / 6
+"""Real noise is more skewed than a gamma. Without this power of 1 + dispersion on the variance,
+random halves of real cohorts gave calls in their most erratic cell types."""
 _HAZARD = tuple(np.array([0.661, 0.339, 5.51], np.float32))
 
 
@@ -46,6 +49,7 @@ def moderate(fits: GeneFits, dispersion: float, bin_starts: NDArray) -> Moderate
     fitted, null = (Variance(x, (1 - x) * shift) for x in (share, null_share))
     # Williams' correction: with few counts, the deviance runs higher than a chi-square.
     deviance = np.maximum(fits.deviance, 0) / (1 + fits.null_variance / 6)
+    deviance /= (1 + np.maximum(own, 0) * (1 - share)) ** _SKEW_ALLOWANCE
     # One imaginary gene gives every dispersion some chance. Its tail falls as that of an inverse
     # chi-square on 4 degrees of freedom: were it flat, noise could explain any change at all.
     imaginary = 1 / (1 + (DISPERSIONS / dispersion) ** 2)

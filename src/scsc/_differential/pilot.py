@@ -27,22 +27,27 @@ class Calibration(NamedTuple):
 
 def calibrate(data: Columns, samples: Samples) -> Calibration:
     """From a fit at ``ROUGH_DISPERSION``."""
+    counts = data.counts.take(data.genes, axis=1)[data.rows]
     offsets = data.offsets.take(data.genes, axis=1, mode="clip")
-    factors = _size_factors(data.counts.take(data.genes, axis=1)[data.rows], offsets)
+    factors = _size_factors(counts, offsets, np.float32(1))
     data = data._replace(offsets=data.offsets * factors[:, None])
     fits, residuals = fit_genes(data, samples, with_residuals=True)
     dispersion = _typical_dispersion(fits)
-    factors *= np.exp(_typical_effect(fits, dispersion) * samples.columns[-1])
+    centre, steadiness = _typical_effect(fits, dispersion)
+    # Residuals must be measured against the same genes as effects are, or they run too small.
+    tested = samples.columns[-1]
+    fitted = offsets * factors[:, None] * np.exp(np.outer(tested, fits.effect))
+    factors *= _size_factors(counts, fitted, steadiness) * np.exp(centre * tested)
     return Calibration(factors, dispersion, _sample_noise(*residuals, dispersion))
 
 
-def _size_factors(counts: NDArray, offsets: NDArray) -> NDArray:
-    """Each sample's level against the others, with a bound on the say of any one gene."""
+def _size_factors(counts: NDArray, offsets: NDArray, say: NDArray | np.float32) -> NDArray:
+    """Each sample's level against the others, with a bound on what any one gene can add."""
     factors, totals = np.ones(len(counts), np.float32), counts.sum(axis=0)
-    for _ in range(3):
+    for _ in range(2):
         means = offsets * factors[:, None]
         means *= totals / means.sum(axis=0)
-        weights = 1 / (1 + ROUGH_DISPERSION * means)
+        weights = say / (1 + ROUGH_DISPERSION * means)
         bounded = np.minimum(counts, 4 * means + 4)
         # One count on both sides keeps a sample with no counts in these genes finite.
         factors *= (1 + np.vecdot(weights, bounded)) / (1 + np.vecdot(weights, means))
@@ -57,10 +62,10 @@ def _typical_dispersion(fits: GeneFits) -> float:
     return float(np.clip(ROUGH_DISPERSION * _median(excess[clear]), *_DISPERSION_RANGE))
 
 
-def _typical_effect(fits: GeneFits, dispersion: float) -> float:
-    """The effect that most genes share, by a biweight, which gives changing genes no say at all.
+def _typical_effect(fits: GeneFits, dispersion: float) -> tuple[np.float32, NDArray]:
+    """The effect that most genes share, and each gene's say in it, from 0 to 1.
 
-    A median would move when most changes go one way.
+    A biweight gives changing genes no say at all. A median would move when most go one way.
     """
     share = fits.null_poisson_share
     precision = (fits.null_variance * (share + (1 - share) * dispersion / ROUGH_DISPERSION)) ** -0.5
@@ -71,9 +76,10 @@ def _typical_effect(fits: GeneFits, dispersion: float) -> float:
     for _ in range(8):
         z = (fits.effect - centre) * precision
         reach = 3 * max(1, 1.4826 * _median(np.abs(z)))
-        weights = (np.maximum(1 - (z / reach) ** 2, 0) * precision) ** 2
+        say = np.maximum(1 - (z / reach) ** 2, 0) ** 2
+        weights = say * precision**2
         centre = weights @ fits.effect / weights.sum()
-    return centre
+    return centre, say
 
 
 def _sample_noise(squares: NDArray, poisson_share: NDArray, dispersion: float) -> NDArray:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from scsc._differential.matrix import ModelMatrix, model_matrix, widest_matrix
+from scsc._differential.matrix import ModelMatrix, widest_matrix
 from scsc._differential.result import Design
 from scsc._sums import Sums, sum_by
 
@@ -82,6 +82,15 @@ def contrasts(design: Design, cohort: Contrast) -> Iterator[tuple[int, Contrast]
     for term, tested in enumerate(design.terms.T):
         alongside = np.hstack([cohort.alongside, np.delete(design.terms, term, axis=1)])
         yield term, replace(cohort, tested=tested, alongside=alongside).take(design.group >= 0)
+
+
+def is_confounded(design: Design) -> bool:
+    """Whether the covariates leave no comparison at all; a single lost one only gets a note."""
+    tested = [contrast for _, contrast in contrasts(design, whole_cohort(design, {}))]
+    tested = [contrast for contrast in tested if len(np.unique(contrast.tested)) > 1]
+    if not tested:
+        return design.terms is not None
+    return all(replicates(c, np.ones(len(c.tested))).matrix.is_confounded for c in tested)
 
 
 def replicates(contrast: Contrast, sizes: NDArray) -> Replicates:

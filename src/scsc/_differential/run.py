@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scsc._differential.compare import Outcome, any_of, compare, untested
-from scsc._differential.composition import difference, group_proportions
+from scsc._differential.composition import by_donor, difference, group_proportions
 from scsc._differential.genes import DenseSums, Mapper, compare_subjects, compare_types
 from scsc._differential.replicates import Contrast, batch_covariates, contrasts, whole_cohort
 from scsc._differential.result import (
@@ -24,7 +23,7 @@ from scsc._differential.result import (
     GeneTests,
 )
 from scsc._mcmc.threads import serial_libraries, thread_pool
-from scsc._sums import Sums, sum_by
+from scsc._sums import Sums
 
 _Rows = dict[tuple[int, int], Outcome]
 """By group and cell type."""
@@ -102,19 +101,13 @@ def _composition(sums: Sums, design: Design, cohort: Contrast, n_types: int) -> 
     changes = np.full((3, len(rows), n_types), np.nan)
     for row, (group, _) in enumerate(rows):
         if design.terms is None and group not in (ANY, design.reference):
-            sides = [_by_donor(cells, design, side) for side in (group, design.reference)]
+            sides = [
+                by_donor(cells, design.donor, design.group == g) for g in (group, design.reference)
+            ]
             if min(map(len, sides)) > 1:
                 changes[:, row] = difference(*(group_proportions(x, design.level) for x in sides))
     comparisons, evidence = _stacked(rows, design)
     return CompositionTests(comparisons, changes[0], changes[1], changes[2], evidence)
-
-
-def _by_donor(cells: NDArray, design: Design, group: int) -> NDArray:
-    members = design.group == group
-    counts = cells[members].astype(float)
-    if design.donor is None or not members.any():
-        return counts
-    return sum_by(np.unique(design.donor[members], return_inverse=True)[1], counts)
 
 
 def _stacked(rows: _Rows, design: Design) -> tuple[Comparisons, Evidence]:

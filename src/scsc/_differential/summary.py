@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from scsc._differential.result import ANY, SHARED, DifferentialTest, Evidence
+from scsc._differential.result import ANY, SHARED, Evidence, GeneTests
 
 LEAST_ADJUSTMENT = 5
 """An adjusted p-value is at least this many times its p-value, so that a call at a false discovery
@@ -52,29 +52,42 @@ def _local_rates(expected_nulls: NDArray) -> NDArray:
     return isotonic_regression(np.diff(expected_nulls, prepend=0)).x
 
 
-def interval(evidence: Evidence, level: float) -> tuple[NDArray, NDArray]:
+def _interval(
+    effect: NDArray, error: NDArray, score: NDArray, level: float
+) -> tuple[NDArray, NDArray]:
     """Lower and upper ends, which leave out zero exactly if the p-value is below 1 - level.
 
     The likelihood of an on/off gene is steep towards zero and flat beyond its peak, and the score
     discounts a single sample. So the end nearer zero follows the score where the two disagree.
     """
-    size, score = np.abs(evidence.effect), np.abs(evidence.score)
+    size, score = np.abs(effect), np.abs(score)
     quantile = np.float32(special.ndtri((1 + level) / 2))
-    near, far = size - quantile * evidence.error, size + quantile * evidence.error
+    near, far = size - quantile * error, size + quantile * error
     by_score = size * (1 - quantile / np.maximum(score, 1e-3))
     near = np.where(
         score > quantile, np.maximum(near, by_score), np.where(near > 0, by_score, near)
     )
-    is_down = evidence.effect < 0
+    is_down = effect < 0
     return np.where(is_down, -far, near), np.where(is_down, -near, far)
 
 
-def shared_effects(test: DifferentialTest, n_groups: int) -> NDArray:
-    """Genes x groups, in natural log; 0 for the reference."""
-    assert test.genes is not None
-    comparisons, effect = test.genes.comparisons, test.genes.evidence.effect
-    rows = (comparisons.cell_type == SHARED) & (comparisons.group != ANY)
-    effects = np.full((effect.shape[1], n_groups), np.nan, np.float32)
-    effects[:, comparisons.group[rows]] = effect[rows].T
-    effects[:, test.design.reference] = 0
-    return effects
+def statistics(evidence: Evidence, row: int, level: float, fdr: float) -> dict[str, NDArray]:
+    """The columns of a table for one comparison, in log2."""
+    effect, error, score = (x[row] for x in (evidence.effect, evidence.error, evidence.score))
+    found = significance(evidence, row)
+    effects = np.stack([effect, *_interval(effect, error, score, level)]) / np.log(2)
+    return {
+        **dict(zip(["log2_fold_change", "lower", "upper"], effects, strict=True)),
+        "statistic": np.where(np.isnan(error), np.nan, score.astype(float)),
+        **found._asdict(),
+        "significant": found.adjusted_p_value <= fdr,
+    }
+
+
+def shared_effects(genes: GeneTests, reference: int, n_groups: int) -> NDArray:
+    """Genes x groups, in natural log and against the first group; 0 where nothing is known."""
+    comparisons, effect = genes.comparisons, genes.evidence.effect
+    rows = (comparisons.cell_type == SHARED) & ~np.isin(comparisons.group, [ANY, reference])
+    effects = np.zeros((effect.shape[1], n_groups), np.float32)
+    effects[:, comparisons.group[rows]] = np.nan_to_num(effect[rows].T)
+    return effects - effects[:, :1]

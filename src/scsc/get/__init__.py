@@ -6,6 +6,7 @@ from scsc.get._density import density
 from scsc.get._diagnostics import diagnostics
 from scsc.get._differential_composition import differential_composition
 from scsc.get._differential_expression import differential_expression
+from scsc.get._pseudobulk import pseudobulk
 from scsc.get._psi import psi
 from scsc.get._similarity import similarity
 from scsc.get._subjects import subjects
@@ -18,6 +19,7 @@ __all__ = [
     "diagnostics",
     "differential_composition",
     "differential_expression",
+    "pseudobulk",
     "psi",
     "similarity",
     "subjects",

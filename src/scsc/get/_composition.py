@@ -4,26 +4,40 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from scsc._adata.fitted import subject_rows
-from scsc._adata.modality import Data, modality
-from scsc._adata.old_view import read_old_view
-from scsc._adata.store import Result
+from scsc._adata.differential import lacks_cells, without_key
+from scsc._adata.modality import Data
+from scsc._adata.schema.labels import Labels, as_names
+from scsc._adata.schema.result import TwoLevelResult, read_fit
+from scsc._adata.schema.wdmp import read_wdmp_composition
+from scsc._adata.variables import Variables
+from scsc._differential.composition import by_donor, group_proportions
+
+_LEVEL = 0.95
 
 
 def composition(
-    adata: Data, by: str = "subgroup", *, key: str = "scsc", mod: str | None = None
+    adata: Data,
+    by: str = "subgroup",
+    *,
+    donor_key: str | None = None,
+    key: str = "scsc",
+    mod: str | None = None,
 ) -> pd.DataFrame:
-    """Get the proportions of the cell types, with credible intervals.
+    """Get the proportions of the cell types, with 95% intervals.
 
     Parameters
     ----------
     adata
         An AnnData or MuData after :func:`scsc.tl.two_level_cluster` or :func:`scsc.tl.wdmp`. A
-        subset serves if it holds whole subgroups or whole subjects, as ``by`` asks.
+        subset serves if it holds whole subjects.
     by
-        ``"subgroup"`` or ``"subject"``. A W-DMP fit has only the groups of its ``group_key``,
-        which the default gives.
+        ``"subgroup"``, ``"subject"``, a column of obs that is constant in each subject, or
+        ``"a:b"`` for the combinations of two. ``"obs:subgroup"`` picks your own column of such a
+        name. A W-DMP fit has only the groups of its ``group_key``, which the default gives.
+    donor_key
+        The column that says who gave each sample. A donor's samples in a group count as one.
     key
         The ``key_added`` of the fit.
     mod
@@ -31,33 +45,51 @@ def composition(
 
     Returns
     -------
-    One row per group and cell type, with the columns ``group``, ``cell_type``, ``proportion`` (the
-    posterior mean), and ``lower`` and ``upper`` (its 95% interval).
+    One row per group and cell type, with the columns ``group``, ``cell_type``, ``proportion``,
+    ``lower`` and ``upper``. The interval is a confidence interval, which for a group of several
+    subjects covers the variation between them. For W-DMP these are the posterior mean and a
+    credible interval.
     """
-    fitted = modality(adata, mod)
-    result = read_old_view(adata, mod, key)
-    table = result.uns["composition"]
-    levels = list(table["by"].unique())
-    by = "group" if by == "subgroup" and "group" in levels else by
-    if by not in levels:
-        raise ValueError(f"by must be one of {levels} for key={key!r}, not {by!r}.")
-    table = table[table["by"] == by].drop(columns="by")
-    if fitted.n_obs != result.uns["fitted_shape"][0]:
-        whole = None if by == "group" else _whole_groups(adata, mod, result, by)
-        if whole is None:
+    result = read_fit(adata, mod, key)
+    if not isinstance(result, TwoLevelResult):
+        if by not in ("subgroup", "group", result.uns["params"]["group_key"]) or donor_key:
             raise ValueError(
-                f"The proportions by {by} rest on cells that this subset lacks. Use the full "
-                "object, or run the tool on the subset."
+                "A W-DMP fit has proportions only for the groups of its group_key. Leave out by "
+                "and donor_key."
             )
-        table = table[table["group"].isin(whole)]
-    return table.reset_index(drop=True)
+        return read_wdmp_composition(adata, mod, key)
+    if lacks_cells(result).any():
+        raise ValueError(
+            f"The proportions by {by} rest on cells that this subset lacks. Use the full object, "
+            "or run the tool on the subset."
+        )
+    variables, types = Variables(result), result.cell_types
+    group, labels = _grouping(variables, without_key(by, key))
+    cells = result.cells_by_type[variables.present][:, types.order]
+    donor = None if donor_key is None else variables.labels(donor_key).cat.codes.to_numpy()
+    codes = labels.order[np.isin(labels.order, group)]
+    found = [group_proportions(by_donor(cells, donor, group == code), _LEVEL) for code in codes]
+    proportion, lower, upper = np.concatenate(found, axis=1)
+    return pd.DataFrame(
+        {
+            "group": labels.names[codes].repeat(len(types)),
+            "cell_type": np.tile(types.names[types.order], len(codes)),
+            "proportion": proportion,
+            "lower": lower,
+            "upper": upper,
+        }
+    )
 
 
-def _whole_groups(data: Data, mod: str | None, result: Result, by: str) -> pd.Index | None:
-    """The groups in a subset, or None if one of them has lost cells."""
-    subjects = result.uns["subjects"]
-    at_hand = np.bincount(subject_rows(data, mod, result), minlength=len(subjects))
-    groups = subjects.index if by == "subject" else subjects["subgroup"].to_numpy()
-    sizes = subjects[["n_cells"]].assign(at_hand=at_hand).groupby(groups).sum()
-    sizes = sizes[sizes["at_hand"] > 0]
-    return sizes.index if (sizes["at_hand"] == sizes["n_cells"]).all() else None
+def _grouping(variables: Variables, by: str) -> tuple[NDArray, Labels]:
+    """The code of each subject at hand, and the names."""
+    result = variables.result
+    if by == "subject":
+        return variables.present, result.subjects
+    if by == "subgroup":
+        return result.subgroup_of_subject[variables.present], result.subgroups
+    columns = [variables.labels(name) for name in variables.factors(by.removeprefix("obs:"))]
+    codes = np.column_stack([column.cat.codes for column in columns])
+    _, first, group = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+    names = as_names(":".join(column.iloc[row] for column in columns) for row in first)
+    return group.ravel(), Labels(names, np.arange(len(names)), by)

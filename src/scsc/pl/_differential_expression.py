@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from scsc import get
 from scsc._adata.columns import not_found
-from scsc._adata.differential import FITTED, STATISTICS, slot_of, stored_test, without_key
+from scsc._adata.differential import FITTED, group_labels, stored_test, without_key
 from scsc._adata.modality import Data, modality
-from scsc._adata.old_view import read_old_view
+from scsc._adata.old_view import old_view
+from scsc._adata.schema.result import read_two_level
 from scsc.pl._colours import palette_of
 from scsc.pl._figure import axes_for, finish, literal
 from scsc.pl._gene_by_subject import draw_gene, expression_by_subject
@@ -69,25 +71,26 @@ def differential_expression(
     The axes, if the figure is not shown.
     """
     target = modality(adata, mod)
-    result = read_old_view(adata, mod, key, "two_level_cluster")
+    fit = read_two_level(adata, mod, key)
+    result = old_view(fit)
     groupby, cell_type = without_key(groupby, key), str(cell_type)
-    test, n_labels = stored_test(result, groupby), check_count("n_labels", n_labels, 0)
+    design, n_labels = stored_test(fit, groupby).design, check_count("n_labels", n_labels, 0)
     name = groupby.removeprefix("obs:")
     title = name.replace("_", " ").capitalize() if groupby in FITTED else name
 
     if gene is None:
-        column = _comparison(test["comparisons"], group, cell_type)
-        slot = slot_of(groupby)
-        statistics = {s: result.varm[f"de_{slot}_{s}"][:, column] for s in STATISTICS}
-        comparison = test["comparisons"].iloc[column]
+        genes = _comparison(
+            get.differential_expression(adata, groupby, key=key, mod=mod), group, cell_type
+        )
+        comparison = genes.iloc[0]
         axes = axes_for(ax, (6, 4.5))
-        draw_volcano(axes, pd.DataFrame(statistics, target.var_names), comparison["note"], n_labels)
+        draw_volcano(axes, genes.set_index("gene"), comparison["note"], n_labels)
         heading = f"{title}: {comparison['group']} against {comparison['reference']}"
         heading += "" if cell_type == "all" else f", in type {cell_type}"
         axes.set_title(literal(heading), fontsize="medium")
         return finish(axes, show, ax)
 
-    table = expression_by_subject(result, target.var_names, gene, test["codes"])
+    table = expression_by_subject(result, target.var_names, gene, design.group)
     types = list(result.uns["cell_types"])
     if cell_type != "all":
         if cell_type not in types:
@@ -99,7 +102,7 @@ def differential_expression(
         colours = np.array([by_type[name] for name in types], object)[table["type"]]
     else:
         column_name = f"{key}_subgroup" if groupby == "subgroup" else name
-        palette = palette_of(adata, mod, column_name, test["groups"])
+        palette = palette_of(adata, mod, column_name, group_labels(fit, design).names)
         colours = np.array(list(palette.values()), object)[table["group"]]
     axes = axes_for(ax, (np.clip(2.5 + len(types) * max(len(palette), 2) / 4, 4, 14), 4))
     draw_gene(axes, table.assign(colour=list(colours)), types, {title: palette} if palette else {})
@@ -107,11 +110,11 @@ def differential_expression(
     return finish(axes, show, ax)
 
 
-def _comparison(comparisons: pd.DataFrame, group: str | int | None, cell_type: str) -> int:
-    """The column of the stored statistics."""
+def _comparison(comparisons: pd.DataFrame, group: str | int | None, cell_type: str) -> pd.DataFrame:
+    """The rows of one comparison."""
     wanted = {"group": comparisons["group"].iloc[0] if group is None else str(group)}
     wanted["cell_type"] = cell_type
     for column, value in wanted.items():
         if value not in set(comparisons[column]):
             raise not_found(value, f"the compared {column}s", comparisons[column].unique())
-    return int((comparisons[list(wanted)] == pd.Series(wanted)).all(axis=1).argmax())
+    return comparisons[(comparisons[list(wanted)] == pd.Series(wanted)).all(axis=1)]

@@ -6,6 +6,7 @@ import numpy as np
 
 from scsc._adata.schema.cells import stamp_of, store_names
 from scsc._adata.schema.labels import numbered
+from scsc._adata.schema.old_tests import migrate_tests
 from scsc._adata.schema.packing import pack
 from scsc._adata.schema.records import Subgroups, Traces
 from scsc._adata.store import Result
@@ -19,7 +20,7 @@ def migrate(result: Result) -> None:
     if result.uns["params"]["tool"] == "wdmp":
         _wdmp(result)
         return
-    _tests(result)
+    migrate_tests(result)
     for step in (_credible, _traces, _states, _subjects):
         step(result)
     # The tables "composition" and "diagnostics" stay until the labels change.
@@ -32,10 +33,6 @@ def _wdmp(result: Result) -> None:
     result.uns["group_order"] = np.arange(len(result.find("groups")))
     for name in ("cell_similarity", "gene_similarity"):
         result.uns.pop(name, None)
-
-
-def _tests(result: Result) -> None:
-    """Runs first, so it sees format 1 as it was stored."""
 
 
 def _credible(result: Result) -> None:
