@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, Protocol, TypeVar
 
 from scipy import sparse
@@ -22,6 +23,7 @@ ENTRIES_TO_TRANSPOSE = 2**27
 """Of a file that is stored by gene, this much at a time is turned into bands of cells."""
 
 _LARGE_BAND_ENTRIES = 2**24
+_JOBS_PER_THREAD = 16
 _QUIET_SECONDS = 1.0
 
 
@@ -31,13 +33,15 @@ class Bands(Protocol):
     def spans(self, large: bool = False) -> list[slice]:
         """The bands, in order. ``large`` asks for few, as their results must be joined."""
 
-    def run(self, task: Callable[..., T], jobs: Sequence[Job], name: str) -> list[T]:
-        """``task(piece, *arguments)`` for each job, under a progress bar of that name."""
+    def run(
+        self, task: Callable[..., T], jobs: Sequence[Job], name: str
+    ) -> Iterator[tuple[int, T]]:
+        """Each job's number and ``task(piece, *arguments)``, in any order, under a named bar."""
 
     def reduce(
         self, task: Callable[..., T], jobs: Sequence[Job], add: Callable[[list[T]], T], name: str
     ) -> T:
-        """``add(run(...))``, a few parts at a time."""
+        """``add`` of all the results in their order, a few at a time."""
 
 
 def progress_bar(name: str, n_blocks: int, shown: bool) -> tqdm:
@@ -66,20 +70,23 @@ class ThreadBands:
             entries = min(max(self._n_entries // self._n_threads + 1, entries), _LARGE_BAND_ENTRIES)
         return blocks.spans(self._matrix.shape[0], self._n_entries, entries)
 
-    def run(self, task: Callable[..., T], jobs: Sequence[Job], name: str) -> list[T]:
-        return [result for batch in self._batches(task, jobs, len(jobs), name) for result in batch]
+    def run(
+        self, task: Callable[..., T], jobs: Sequence[Job], name: str
+    ) -> Iterator[tuple[int, T]]:
+        return enumerate(chain.from_iterable(self._batches(task, jobs, _JOBS_PER_THREAD, name)))
 
     def reduce(
         self, task: Callable[..., T], jobs: Sequence[Job], add: Callable[[list[T]], T], name: str
     ) -> T:
         total: list[T] = []
-        for batch in self._batches(task, jobs, 2 * self._n_threads, name):
+        for batch in self._batches(task, jobs, 2, name):
             total = [add(total + batch)]
         return total[0]
 
     def _batches(
-        self, task: Callable[..., T], jobs: Sequence[Job], size: int, name: str
+        self, task: Callable[..., T], jobs: Sequence[Job], per_thread: int, name: str
     ) -> Iterator[list[T]]:
+        size = per_thread * self._n_threads
         with (
             progress_bar(name, len(jobs), self._progress) as bar,
             thread_pool(self._n_threads) as pool,

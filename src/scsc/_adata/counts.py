@@ -99,13 +99,21 @@ class CellCounts:
         columns = self._columns if genes is None else self._columns[genes]
         if not jobs:
             return sparse.csr_array((0, len(columns)), dtype=np.uint32)
-        return blocks.stacked(self._bands.run(partial(_take, columns), jobs, "reading cells"))
+        found = dict(self._bands.run(partial(_take, columns), jobs, "reading cells"))
+        return blocks.stacked([found[number] for number in range(len(jobs))])
 
     def map(self, task: Callable[..., tuple[NDArray, ...]], *per_cell: NDArray) -> list[NDArray]:
         jobs = [(span, tuple(rows[span] for rows in per_cell)) for span in self._checked_spans()]
+        whole: list[NDArray] = []
         with serial_libraries():
-            results = self._bands.run(partial(_map, self._columns, task), jobs, "scoring cells")
-        return _joined(results)
+            # Filled as the parts come: joining them at the end would take twice the memory.
+            for number, parts in self._bands.run(
+                partial(_map, self._columns, task), jobs, "scoring"
+            ):
+                whole = whole or [np.empty((self.shape[0], *p.shape[1:]), p.dtype) for p in parts]
+                for array, part in zip(whole, parts, strict=True):
+                    array[jobs[number][0]] = part
+        return whole
 
     def sum_by(self, rows: NDArray, n_rows: int) -> sparse.csr_array:
         from scsc._adata.row_sums import add_sums
@@ -178,10 +186,6 @@ def _map(columns: NDArray, task: Callable, piece: Any, *per_cell: NDArray) -> li
             task(_block(small, columns), *(rows[span] for rows in per_cell))
             for span, small in _small_pieces(piece)
         ]
-    return _joined(results)
-
-
-def _joined(results: list[Any]) -> list[NDArray]:
     return [np.concatenate(arrays) for arrays in zip(*results, strict=True)]
 
 

@@ -52,10 +52,16 @@ class DaskBands:
             )
         ]
 
-    def run(self, task: Callable[..., T], jobs: Sequence[Job], name: str) -> list[T]:
+    def run(
+        self, task: Callable[..., T], jobs: Sequence[Job], name: str
+    ) -> Iterator[tuple[int, T]]:
+        first = 0
         with bands.progress_bar(name, len(jobs), self._progress) as bar:
-            waves = self._waves(task, jobs)
-            return [result for parts in waves for result in self._compute(parts, parts, bar)]
+            for parts in self._waves(task, jobs):
+                yield from (
+                    (first + number, part) for number, part in self._compute(parts, [], bar)
+                )
+                first += len(parts)
 
     def reduce(
         self, task: Callable[..., T], jobs: Sequence[Job], add: Callable[[list[T]], T], name: str
@@ -63,7 +69,9 @@ class DaskBands:
         total: list[T] = []
         with bands.progress_bar(name, len(jobs), self._progress) as bar:
             for parts in self._waves(task, jobs):
-                total = [add(total + self._compute([_tree(add, parts)], parts, bar))]
+                marks = list(map(dask.delayed(_done), parts))
+                found = dict(self._compute(marks, [_tree(add, parts)], bar))
+                total = [add([*total, found[len(marks)]])]
         return total[0]
 
     def _waves(self, task: Callable[..., T], jobs: Sequence[Job]) -> Iterator[list[Delayed]]:
@@ -86,14 +94,21 @@ class DaskBands:
         if wave:
             yield wave
 
-    def _compute(self, wanted: list[Delayed], parts: list[Delayed], bar: tqdm) -> list[Any]:
-        """The values of ``wanted``. The bar moves whenever one of ``parts`` is done."""
+    def _compute(
+        self, counted: list[Delayed], others: list[Delayed], bar: tqdm
+    ) -> Iterator[tuple[int, Any]]:
+        """The numbered values of both lists. Those of the first move the bar."""
         client = getattr(get_scheduler(collections=[self._matrix]), "__self__", None)
         if hasattr(client, "gather"):
-            return _on_cluster(client, wanted, parts, bar)
-        keys = {part.key for part in parts}
+            for number, value in _on_cluster(client, counted + others):
+                bar.update(number < len(counted))
+                yield number, value
+            return
+        keys, options = {part.key for part in counted}, {"num_workers": self._n_threads}
         with Callback(posttask=lambda key, *_: bar.update(key in keys)):
-            return list(dask.compute(*wanted, num_workers=self._n_threads, optimize_graph=False))
+            values = list(dask.compute(*counted, *others, optimize_graph=False, **options))
+        while values:
+            yield len(values) - 1, values.pop()
 
 
 def _in_larger_reads(matrix: Any) -> Any:
@@ -130,7 +145,7 @@ def _cut(chunk: Any, cells: slice) -> sparse.csr_array:
 
 
 def _done(part: object) -> None:
-    """Stands for a part on the progress bar: a future of the part would keep it in memory."""
+    """Stands for a part on the progress bar: the part itself need not come to the driver."""
 
 
 def _tree(add: Callable[[list[T]], T], parts: list[Delayed]) -> Delayed:
@@ -140,18 +155,17 @@ def _tree(add: Callable[[list[T]], T], parts: list[Delayed]) -> Delayed:
     return parts[0]
 
 
-def _on_cluster(client: Any, wanted: list[Delayed], parts: list[Delayed], bar: tqdm) -> list[Any]:
+def _on_cluster(client: Any, wanted: list[Delayed]) -> Iterator[tuple[int, Any]]:
+    """Numbered values as they come, so that the workers need not keep them."""
     from distributed import as_completed
 
     # A few bytes per cell travel in the graph. Scattered instead, they would die with a worker.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-        futures = client.compute([*wanted, *map(dask.delayed(_done), parts)], optimize_graph=False)
+        pending = {f: n for n, f in enumerate(client.compute(wanted, optimize_graph=False))}
     try:
-        for done in as_completed(futures[len(wanted) :], loop=client.loop):
-            if done.status == "error":
-                done.result()
-            done.release()  # Or it would be computed again if its worker died.
-            bar.update()
-        return client.gather(futures[: len(wanted)])
+        for batch in as_completed(list(pending), loop=client.loop).batches():
+            for future, value in zip(batch, client.gather(batch), strict=True):
+                yield pending.pop(future), value
+                future.release()
     finally:
-        client.cancel(futures)
+        client.cancel(list(pending))
