@@ -1,205 +1,201 @@
-"""Accuracy and speed of ``scsc.tl.wdmp``, as Markdown tables.
+"""Accuracy and speed of ``scsc.tl.wdmp``, with default arguments.
 
-    python benchmarks/wdmp.py [section ...] [--peer wdmp_scratch.py]
+    python benchmarks/wdmp.py [section ...]
 
-The sections ``genes``, ``densities`` and ``cells`` read the
-folder named by ``SCSC_DATA``; ``mixing`` compares with the prototype given as ``--peer``.
+``real``, ``cells`` and ``timing`` read the folder named by SCSC_DATA.
 """
 
-import argparse
-import importlib
 import os
-import sys
 import time
 import warnings
 from pathlib import Path
 
 import anndata as ad
 import numpy as np
-from sklearn.metrics import adjusted_rand_score
+import pandas as pd
+from common import ari, run_sections, show
+from common import fit as fit_two_level
+from common import real as read
 
 import scsc
-from scsc._posterior.diagnostics import rhat_and_ess
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests import wdmp_checks as checks
-
-TALK = {"features": "value", "psi_key": "subgroup"}
 
 
 def fit(adata, group_key="subject", **options):
-    """Fit in place; return the wall seconds and whether the tool warned."""
-    start = time.perf_counter()
+    """Fit in place; returns "yes" if the tool warned."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         scsc.tl.wdmp(adata, group_key, progress=False, **options)
-    warned = any(issubclass(entry.category, scsc.ConvergenceWarning) for entry in caught)
-    return time.perf_counter() - start, warned
+    return "yes" if caught else "no"
 
 
-def real(name):
+def data_file(name):
     return Path(os.environ["SCSC_DATA"]) / name
 
 
+def embedded(name):
+    """A cohort with obsm["X_scsc"], and without its counts."""
+    adata = read(name)
+    fit_two_level(adata, batch_key="batch" if name == "liu_covid" else None)
+    return ad.AnnData(
+        obs=adata.obs[["subject", "cell_type"]], obsm={"X_scsc": adata.obsm["X_scsc"]}
+    )
+
+
 def weights_ess(adata):
-    table = adata.uns["wdmp"]["diagnostics"]
-    return table["ess"][table["quantity"].str.startswith("weight[")].median()
+    table = scsc.get.diagnostics(adata, key="wdmp")
+    return table["ess"][table["quantity"].str.startswith("weight[")]
 
 
-def exact(_):
+def exact():
     """Both samplers against enumeration, over 60,000 sweeps."""
-    yield "sampler", "alpha", "psi", "largest error of a probability", "error of E[M]"
-    for (alpha, psi), reference in checks.EXACT.items():
-        for as_matrix in (False, True)[: 1 + (psi is not None and alpha >= 0.5)]:
-            errors = np.abs(checks.six_points(alpha, psi, 60_000, as_matrix=as_matrix) - reference)
-            name, shown = "matrix" if as_matrix else "blocks", "learnt" if psi is None else psi
-            yield name, alpha, shown, f"{errors[:3].max():.4f}", f"{errors[3]:.3f}"
-
-
-def simulation(_):
-    """The talk's simulation, 10 replicates: L1 density error / ARI / fits with 3 clusters."""
-    settings = 0.0, 0.5, 0.9, "learn"
-    yield "per group", *(f"psi = {psi}" for psi in settings)
-    for n_per_group in (10, 25, 100):
-        cells = []
-        for psi in settings:
-            scores = []
-            for replicate in range(10):
-                adata = scsc.datasets.simulate_grouped(n_per_group, rng=replicate)
-                fit(adata, psi=psi, **TALK)
-                found = adata.obs["wdmp_cluster"]
-                ari = adjusted_rand_score(adata.obs["cell_type"], found)
-                scores.append((checks.density_error(adata), ari, 10 * (found.nunique() == 3)))
-            cells.append("{:.3f} / {:.2f} / {:.0f}".format(*np.mean(scores, axis=0)))
-        yield n_per_group, *cells
-
-
-def mixing(arguments):
-    """ESS of the number of raw clusters per CPU second, warm-up and summaries included."""
-    sys.path.insert(0, str(arguments.peer.parent))
-    peer = importlib.import_module(arguments.peer.stem)
-    block, place = np.divmod(np.arange(30), 10)
-    # Falling correlations within the blocks need the sampler for any Psi.
-    falling = (block[:, None] == block) * 0.9 ** np.abs(place[:, None] - place)
-    priors = scsc.WdmpPriors(mean=0, variance_shape=2, variance_scale=1)
-    yield "Psi", "per group", "scsc", "prototype", "ratio"
-    for name, ours, theirs in (
-        ("blocks, 0.9", {"psi": 0.9, "psi_key": "subgroup"}, {"psi": 0.9, "blk": block}),
-        ("0.9 ** lag in blocks", {"psi": falling}, {"Psi": falling}),
-    ):
-        for n_per_group in (10, 25, 100):
-            adata = scsc.datasets.simulate_grouped(n_per_group)
-            values, groups = adata.X[:, 0], adata.obs["subject"].cat.codes
-
-            def run_ours(n, adata=adata, ours=ours):
-                fit(adata, features="value", priors=priors, n_chains=1, n_draws=n, n_jobs=1, **ours)
-                return scsc.get.trace(adata, key="wdmp")["n_raw_clusters"].to_numpy()
-
-            def run_theirs(n, values=values, groups=groups, theirs=theirs):
-                return peer.fit(values, groups, 0, 0.1, 4, 2, Lam=2, nit=n, burn=200, **theirs)["K"]
-
-            rates = [_ess_per_second(run) for run in (run_ours, run_theirs)]
-            yield name, n_per_group, *(f"{x:.1f}" for x in (*rates, rates[0] / rates[1]))
-
-
-def _ess_per_second(run):
-    run(10)  # Compiles.
-    start = time.process_time()
-    trace = run(6000)
-    seconds = time.process_time() - start
-    return rhat_and_ess(trace[None, :, None])[1][0] / seconds
-
-
-def genes(_):
-    """(Subject, gene) pairs of three array studies, with psi learnt within each sex."""
-    yield "data", "genes", "clusters", "result", "warned"
-    for name, covariates in (("brain", ["lab"]), ("flu", None), ("vawter", ["lab", "region"])):
-        adata = ad.read_h5ad(real(f"array_{name}.h5ad"))
-        features = checks.flu_genes(adata) if name == "flu" else adata.var_names
-        options = {"features": features, "psi_key": "sex", "covariates": covariates}
-        warned = fit(adata, cluster="genes", **options)[1]
-        split = checks.genes_split_by_sex(adata)
-        if name == "brain":
-            result = f"{checks.share_with_recorded_sex(adata):.1%} match their recorded sex"
-        else:
-            result = f"split by sex: {', '.join(split) or 'none'}"
-        if name == "vawter":
-            clusters, sexes = checks.gene_clusters(adata)
-            ari = adjusted_rand_score(sexes.repeat(len(features)), clusters.to_numpy().ravel())
-            result += f"; ARI with sex {ari:.3f}"
-        yield name, len(features), len(adata.uns["wdmp"]["clusters"]), result, warned
-
-
-def densities(_):
-    """The largest gap between a group's fitted and empirical distribution functions."""
-    yield "data", "groups", "median gap", "largest gap x sqrt(n)", "clusters", "warned"
-    for name, group_key, feature in (
-        ("cpp", "hosp", "gest"),
-        ("cpp", "hosp", "weight"),
-        ("shotput", "SeasonNumber", "Result"),
-    ):
-        adata = checks.read_table(real(f"{name}.csv"), group_key, feature)
-        warned = fit(adata, group_key, features=feature)[1]
-        table = checks.distance_to_data(adata, feature, group_key)
-        gaps = f"{table['gap'].median():.3f}", f"{(table['gap'] * table['n'] ** 0.5).max():.2f}"
-        yield f"{name} {feature}", len(table), *gaps, adata.obs["wdmp_cluster"].nunique(), warned
-
-
-def cells(_):
-    """30 PCs, from one cluster and from 20 k-means clusters with another seed."""
-    yield "data", "cell-type ARI", "ARI between starts", "clusters", "weight ESS", "warned"
-    for name in ("kang_ctrl", "onek1k", "baron_human", "tal1"):
-        adata = ad.read_h5ad(real(f"{name}.h5ad"))
-        if adata.n_vars > 2000:
-            import scanpy as sc
-
-            logged = sc.pp.log1p(sc.pp.normalize_total(adata, target_sum=1e4, copy=True), copy=True)
-            chosen = sc.pp.highly_variable_genes(logged, n_top_genes=2000, inplace=False)
-            adata = adata[:, chosen["highly_variable"].to_numpy()].copy()
-        fit(checks.with_pca(adata), init="kmeans", rng=1, key_added="other")
-        warned = fit(adata)[1]
-        found = adata.obs["wdmp_cluster"]
-        scores = (adjusted_rand_score(adata.obs[c], found) for c in ("cell_type", "other_cluster"))
-        yield (
-            name,
-            *(f"{x:.2f}" for x in scores),
-            found.nunique(),
-            round(weights_ess(adata)),
-            warned,
+    rows = []
+    for as_matrix in (False, True):
+        errors = [
+            np.abs(checks.six_points(alpha, psi, 60_000, as_matrix=as_matrix) - reference)
+            for (alpha, psi), reference in checks.EXACT.items()
+            if not as_matrix or (psi == 0.9 and alpha >= 0.5)
+        ]
+        rows.append(
+            {
+                "Sampler": "Any matrix" if as_matrix else "Blocks",
+                "Settings": len(errors),
+                "Largest error of a probability": np.max(errors, axis=0)[:3].max(),
+                "Largest error of E[M]": np.max(errors, axis=0)[3],
+            }
         )
+    show("wdmp_exact", rows, 3)
 
 
-def scale(_):
-    """100 groups, 30 dimensions, 8 clusters, two chains."""
-    yield "cells", "seconds", "ARI", "weight ESS", "warned"
-    rng = np.random.default_rng(0)
-    truth = {"weights": rng.dirichlet(np.full(8, 3), 100), "means": rng.normal(0, 1.5, (8, 30))}
-    fit(scsc.datasets.simulate_grouped(5, n_groups=100, **truth), use_rep="X")  # Compiles.
-    for n_cells in (10_000, 100_000, 300_000):
-        adata = scsc.datasets.simulate_grouped(n_cells // 100, n_groups=100, **truth)
-        seconds, warned = fit(adata, use_rep="X")
-        ari = adjusted_rand_score(adata.obs["cell_type"], adata.obs["wdmp_cluster"])
-        yield f"{n_cells:,}", f"{seconds:.1f}", f"{ari:.2f}", round(weights_ess(adata)), warned
+def simulation(n_replicates=10):
+    """The talk's simulation: L1 error of the densities, ARI, and the fits that have 3 clusters."""
+    rows = []
+    for n_per_group in (10, 25, 100):
+        row = {"Per group": n_per_group}
+        for psi in (0, 0.5, 0.9, "learn"):
+            scores = []
+            for replicate in range(n_replicates):
+                adata = scsc.datasets.simulate_grouped(n_per_group, rng=replicate)
+                fit(adata, features="value", psi=psi, psi_key="subgroup")
+                found = adata.obs["wdmp_cluster"]
+                accuracy = ari(adata.obs["cell_type"], found)
+                scores.append((checks.density_error(adata), accuracy, found.nunique() == 3))
+            error, accuracy, right = np.mean(scores, axis=0)
+            name = "Learnt" if psi == "learn" else f"psi = {psi}"
+            row[name] = f"{error:.3f}, {accuracy:.2f}, {right * n_replicates:.0f} of {n_replicates}"
+        rows.append(row)
+    show("wdmp_simulation", rows)
 
 
-SECTIONS = {f.__name__: f for f in (exact, simulation, mixing, genes, densities, cells, scale)}
+def awkward():
+    """Wild values, heavy tails, many peaks, noise and ties."""
+    rows = []
+    for name, simulate in checks.AWKWARD.items():
+        peak, values = simulate()
+        adata = checks.in_ten_groups(values)
+        fit(adata, use_rep="X")
+        found = adata.obs["wdmp_cluster"][peak >= 0]
+        rows.append({"Data": name, "Clusters": found.nunique(), "ARI": ari(peak[peak >= 0], found)})
+    show("wdmp_awkward", rows)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("sections", nargs="*", help=f"of {list(SECTIONS)}; default: the timed ones")
-    parser.add_argument("--peer", type=Path, help="the path of wdmp_scratch.py")
-    arguments = parser.parse_args()
-    names = arguments.sections or ["mixing", "scale"][arguments.peer is None :]
-    if not set(names) <= set(SECTIONS) or ("mixing" in names and arguments.peer is None):
-        parser.error(f"choose sections from {list(SECTIONS)}; mixing needs --peer")
-    for name in names:
-        print(f"\n## {name}\n\n{SECTIONS[name].__doc__}\n")
-        for index, row in enumerate(SECTIONS[name](arguments)):
-            print("|", " | ".join(map(str, row)), "|", flush=True)
-            if index == 0:
-                print("|---" * len(row) + "|")
+def real():
+    """(Subject, gene) pairs of three array studies, and densities of three measurements."""
+    brain, flu, vawter = (read(f"array_{name}") for name in ("brain", "flu", "vawter"))
+    unlogged = brain.copy()
+    unlogged.X[0, 3] = 2 ** unlogged.X[0, 3]
+    rows = []
+    for name, adata, genes, covariates in (
+        ("Brain (Toker et al. 2016), adjusted for lab", brain, brain.var_names, "lab"),
+        ("The same, with one value unlogged", unlogged, brain.var_names, "lab"),
+        ("Blood (Huang et al. 2011)", flu, checks.flu_genes(flu), None),
+        (
+            "Brain (Vawter et al. 2004), for lab and region",
+            vawter,
+            vawter.var_names,
+            ["lab", "region"],
+        ),
+    ):
+        fit(adata, cluster="genes", features=genes, psi_key="sex", covariates=covariates)
+        if covariates == "lab":
+            share = checks.share_with_recorded_sex(adata)
+            outcome = (
+                f"XIST and the Y genes are ordered as the recorded sex in {share:.0%} of subjects"
+            )
+        else:
+            outcome = f"Genes that part the sexes: {', '.join(checks.genes_split_by_sex(adata)) or 'none'}"
+        n_clusters = len(adata.uns["wdmp"]["clusters"])
+        rows.append({"Data": name, "Genes": len(genes), "Clusters": n_clusters, "Result": outcome})
+    show("wdmp_genes", rows)
+
+    rows = []
+    for name, file, group_key, feature in (
+        ("Weeks of gestation (Longnecker et al. 2001)", "cpp.csv", "hosp", "gest"),
+        ("Birth weight (the same)", "cpp.csv", "hosp", "weight"),
+        ("Shot put (Colombi et al. 2024)", "shotput.csv", "SeasonNumber", "Result"),
+    ):
+        adata = checks.read_table(data_file(file), group_key, feature)
+        fit(adata, group_key, features=feature)
+        table = checks.distance_to_data(adata, feature, group_key)
+        rows.append(
+            {
+                "Data": name,
+                "Groups": len(table),
+                "Clusters": adata.obs["wdmp_cluster"].nunique(),
+                "Median gap": table["gap"].median(),
+                "Largest scaled gap": (table["gap"] * np.sqrt(table["n"])).max(),
+            }
+        )
+    show("wdmp_densities", rows, {"Median gap": 3})
+
+
+def cells():
+    """X_scsc of every labelled cohort, beside Leiden at its best fixed resolution."""
+    rows = []
+    for name, leiden in pd.read_csv(data_file("baselines.csv"), index_col=0)[
+        "leiden_fixed"
+    ].items():
+        adata = embedded(name)
+        warned = fit(adata, use_rep="X_scsc")
+        truth, found = adata.obs["cell_type"], adata.obs["wdmp_cluster"]
+        rows.append(
+            {
+                "Data": f"`{name}`",
+                "Types": truth.nunique(),
+                "Clusters": found.nunique(),
+                "ARI": ari(truth, found),
+                "Leiden": leiden,
+                "ARI between chains": scsc.get.diagnostics(adata, key="wdmp")["agreement"].max(),
+                "Warned": warned,
+            }
+        )
+    means = pd.DataFrame(rows)[["ARI", "Leiden", "ARI between chains"]].mean()
+    show("wdmp_cells", [*rows, dict.fromkeys(rows[0], "") | {"Data": "**Mean**", **means}])
+
+
+def timing():
+    """``onek1k``, repeated with noise of a fifth of each dimension's deviation."""
+    cohort, rng, rows = embedded("onek1k"), np.random.default_rng(0), []
+    fit(cohort[:500].copy(), use_rep="X_scsc", n_draws=5)  # Compiles.
+    points = cohort.obsm["X_scsc"]
+    for n_cells in (10_000, 100_000):
+        source = np.arange(n_cells) % cohort.n_obs
+        adata = ad.AnnData(obs=cohort.obs.iloc[source].reset_index(drop=True).rename(index=str))
+        adata.obsm["X_scsc"] = rng.normal(points[source], 0.2 * points.std(axis=0))
+        wall, cpu = time.perf_counter(), time.process_time()
+        fit(adata, use_rep="X_scsc")
+        rows.append(
+            {
+                "Cells": f"{n_cells:,}",
+                "Seconds": time.perf_counter() - wall,
+                "CPU seconds": time.process_time() - cpu,
+                "ARI": ari(adata.obs["cell_type"], adata.obs["wdmp_cluster"]),
+                "Median ESS of the weights": round(weights_ess(adata).median()),
+                "Lowest decile": round(weights_ess(adata).quantile(0.1)),
+            }
+        )
+    show("wdmp_timing", rows, {"Seconds": 1, "CPU seconds": 1})
 
 
 if __name__ == "__main__":
-    main()
+    run_sections(__doc__.splitlines()[0], exact, simulation, awkward, real, cells, timing)

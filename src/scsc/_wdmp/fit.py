@@ -25,7 +25,7 @@ def default_separation(n_dims: int) -> float:
     In one dimension, two equal Gaussians closer than 2 have a single mode. With more directions
     to choose from, the pieces of one skewed cloud lie further apart.
     """
-    return 2 + 0.36 * math.log(n_dims)
+    return 2 + 0.3 * math.log(n_dims)
 
 
 def fit_wdmp(

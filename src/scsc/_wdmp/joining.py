@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from scsc._posterior.agglomeration import agglomerate, cut_tree
 from scsc._wdmp.atoms import mean_and_scatter
 from scsc._wdmp.measurements import Measurements
-from scsc._wdmp.separation import find_tails, pool_stretched, squared_separations
+from scsc._wdmp.search import MANY_DIMENSIONS
+from scsc._wdmp.separation import JoiningRule, find_tails, pool_stretched, squared_separations
 from scsc._wdmp.state import Items, Mixture, MixtureModel
 
 EMPTY, TAIL = -1, -2
@@ -21,6 +22,10 @@ EMPTY, TAIL = -1, -2
 _ROUNDING_BLUR = 6.0
 # To be a peak, a small cluster must lie further from a large one: 3.7 deviations at 1 to 100.
 _HANDICAP = 0.75
+# The halves of a flat stretch lie sqrt(12) standard deviations apart. Counting the scatter between
+# a set's components three times brings that to 2, so that a continuum is not cut at random. In an
+# embedding the discount of small gaps does part of this.
+_STRETCH, _EMBEDDING_STRETCH = 3.0, 2.0
 
 
 class Joiner:
@@ -28,31 +33,41 @@ class Joiner:
 
     def __init__(self, model: MixtureModel, data: Measurements, separation: float) -> None:
         n_dims = data.values.shape[1]
-        dof = model.base_dof - (n_dims - 1)
-        covariance = mean_and_scatter(model.base_moments[None])[1][0] / dof
-        self.whitener = np.eye(n_dims + 1)
-        self.whitener[1:, 1:] = np.linalg.inv(np.linalg.cholesky(covariance))
-        self.prior = np.array([dof, dof])
-        # An item's mean is this much more precise than one replicate.
-        precision = len(data.values) / len(data.group)
-        self.limit = separation**2 / precision
-        self.handicap = _HANDICAP * min(separation, 2) ** 2 / precision
-        self.blur = np.diag(np.r_[0, _ROUNDING_BLUR * data.rounding])
+        prior_size = model.base_dof - (n_dims - 1)
+        root = np.eye(n_dims + 1)
+        root[1:, 1:] = np.linalg.cholesky(
+            mean_and_scatter(model.base_moments[None])[1][0] / prior_size
+        )
+        self.whitener, self.blur = (
+            np.linalg.inv(root),
+            np.diag(np.r_[0, _ROUNDING_BLUR * data.rounding]),
+        )
+        precision = len(data.values) / len(data.group)  # Of an item's mean, beside one replicate.
+        self.rule = JoiningRule(
+            limit=separation**2 / precision,
+            prior_size=prior_size,
+            handicap=_HANDICAP * min(separation, 2) ** 2 / precision,
+            stretch=_STRETCH,
+            to_shares=root[:0],
+        )
+        if data.total_deviation and n_dims >= MANY_DIMENSIONS:
+            to_shares = root[1:] / data.total_deviation
+            self.rule = self.rule._replace(stretch=_EMBEDDING_STRETCH, to_shares=to_shares)
 
     def join(self, mixture: Mixture) -> NDArray:
         """Per component, its cluster; or EMPTY, or TAIL."""
-        joined = np.full(mixture.size[0], EMPTY)
-        occupied = np.flatnonzero(mixture.moments[:, 0, 0])
+        rule, occupied = self.rule, np.flatnonzero(mixture.moments[:, 0, 0])
         moments = self._whiten(mixture.moments[occupied])
-        tails = find_tails(moments, self.prior, self.handicap, self.limit)
+        tails = find_tails(rule, moments)
         tails[moments[:, 0, 0].argmax()] &= not tails.all()
-        moments = moments[~tails]
-        distances = partial(squared_separations, moments, self.prior, self.handicap)
+        cores = moments[~tails]
+        distances = partial(squared_separations, rule, cores)
         linkage = agglomerate(
-            len(moments), distances, partial(pool_stretched, moments, self.prior), self.limit
+            len(cores), distances, partial(pool_stretched, rule, cores), rule.limit
         )
+        joined = np.full(mixture.size[0], EMPTY)
         joined[occupied[tails]] = TAIL
-        joined[occupied[~tails]] = cut_tree(linkage, self.limit)
+        joined[occupied[~tails]] = cut_tree(linkage, rule.limit)
         return joined
 
     def label(self, mixture: Mixture, items: Items, joined: NDArray) -> NDArray:

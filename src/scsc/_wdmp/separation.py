@@ -1,42 +1,64 @@
-"""How far apart two sets of items lie, along the line that best tells them apart."""
+"""How far apart two sets of items lie, along the line that best tells them apart.
+
+The sets come as whitened moments, so that the line between two means is Fisher's discriminant.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, kernel
 
-# The halves of a flat stretch lie sqrt(12) standard deviations apart. Counting the scatter between
-# a set's components three times brings that to 2, so that a continuum is not cut at random.
-_STRETCH = 3.0
 _TAIL_VARIANCE = 4.0
 _EVEN_RATIO = 4.0
+_LEAST_DISCOUNT = 1 / 3
+
+
+class JoiningRule(NamedTuple):
+    """What measures the squared separation of two sets, and joins them."""
+
+    limit: float
+    """Sets that are closer are joined."""
+    prior_size: float
+    """How many items' worth of the prior's variance, 1, a set's variance includes."""
+    handicap: float
+    """What sets of very unequal size lose, times the log of their excess ratio."""
+    stretch: float
+    """How many times the scatter between two sets counts once they are joined."""
+    to_shares: NDArray
+    """Takes a whitened line to shares of an embedding's total deviation; else it has no rows."""
 
 
 @kernel
-def squared_separations(
-    moments: NDArray, prior: NDArray, handicap: float, one: int, others: NDArray
-) -> NDArray:
-    """The squared distances of a set's mean from others', over the two's average variance.
+def squared_separations(rule: JoiningRule, moments: NDArray, one: int, others: NDArray) -> NDArray:
+    """Of one set from each of the others.
 
-    The moments are whitened, so that the line between two means is Fisher's discriminant.
-    ``prior`` holds what the prior adds to a set's sum of squares and to its degrees of freedom.
-    Sets of very unequal size lose ``handicap`` times the log of their excess ratio.
+    In an embedding, a gap that is small beside the spread of all items counts for less: a type's
+    states are often as distinct as types are, but lie closer.
     """
     out = np.empty(len(others))
     for index, other in enumerate(others):
-        squared_gap, first, second = _along_line(moments[one], moments[other], prior)
-        out[index] = 2 * squared_gap / (first + second) - handicap * _excess(moments, one, other)
+        line, _, _, out[index] = _compare(rule, moments[one], moments[other])
+        if len(rule.to_shares):
+            share = 0.0
+            for row in rule.to_shares:
+                length = 0.0
+                for p in range(len(row)):
+                    length += row[p] * line[p]
+                share += length**2
+            out[index] *= min(max(share, _LEAST_DISCOUNT), 1.0)
     return out
 
 
 @kernel
-def find_tails(moments: NDArray, prior: NDArray, handicap: float, limit: float) -> NDArray:
-    """Per set, whether those half as wide within squared separation ``limit`` outweigh it."""
+def find_tails(rule: JoiningRule, moments: NDArray) -> NDArray:
+    """Per set, whether it is outweighed by sets that are within the limit and half as wide."""
     covered = np.zeros(len(moments))
     for one in range(len(moments)):
         for other in range(one):
-            squared_gap, first, second = _along_line(moments[one], moments[other], prior)
-            if 2 * squared_gap / (first + second) - handicap * _excess(moments, one, other) < limit:
+            _, first, second, separation = _compare(rule, moments[one], moments[other])
+            if separation < rule.limit:
                 covered[one] += moments[other, 0, 0] * (first > _TAIL_VARIANCE * second)
                 covered[other] += moments[one, 0, 0] * (second > _TAIL_VARIANCE * first)
     tails = np.empty(len(moments), np.bool_)
@@ -46,43 +68,40 @@ def find_tails(moments: NDArray, prior: NDArray, handicap: float, limit: float) 
 
 
 @kernel
-def pool_stretched(moments: NDArray, prior: NDArray, kept: int, gone: int) -> None:
-    """Add one set's moments to another's, stretching the scatter between their means.
-
-    A light set that is much wider leaves the shape of the other as it is.
-    """
+def pool_stretched(rule: JoiningRule, moments: NDArray, kept: int, gone: int) -> None:
+    """Add one set to another. A light set that is much wider leaves the other's shape as it is."""
     keeper, leaver = moments[kept], moments[gone]
     n, m = keeper[0, 0], leaver[0, 0]
-    _, first, second = _along_line(keeper, leaver, prior)
-    keeper_counts = not (_EVEN_RATIO * n < m and first > _TAIL_VARIANCE * second)
-    leaver_counts = not (_EVEN_RATIO * m < n and second > _TAIL_VARIANCE * first)
-    extra = keeper_counts * leaver_counts * (_STRETCH - 1) / (n * m * (n + m))
+    _, first, second, _ = _compare(rule, keeper, leaver)
+    with_keeper = not (_EVEN_RATIO * n < m and first > _TAIL_VARIANCE * second)
+    with_leaver = not (_EVEN_RATIO * m < n and second > _TAIL_VARIANCE * first)
+    extra = with_keeper * with_leaver * (rule.stretch - 1) / (n * m * (n + m))
     for p in range(len(keeper) - 1, -1, -1):  # Downwards: a total is read before it grows.
         for q in range(p, -1, -1):
             gap = (m * keeper[p, 0] - n * leaver[p, 0]) * (m * keeper[q, 0] - n * leaver[q, 0])
-            keeper[p, q] = keeper_counts * keeper[p, q] + leaver_counts * leaver[p, q] + extra * gap
+            keeper[p, q] = with_keeper * keeper[p, q] + with_leaver * leaver[p, q] + extra * gap
 
 
 @inline
-def _excess(moments: NDArray, one: int, other: int) -> float:
-    """The log of how much more unequal in size two sets are than counts as even."""
-    return max(abs(np.log(moments[one, 0, 0] / moments[other, 0, 0])) - np.log(_EVEN_RATIO), 0.0)
-
-
-@inline
-def _along_line(first: NDArray, second: NDArray, prior: NDArray) -> tuple[float, float, float]:
-    """The squared distance between two means, and each set's variance in that direction."""
-    line, squared_gap = np.zeros(len(first)), 0.0
+def _compare(
+    rule: JoiningRule, first: NDArray, second: NDArray
+) -> tuple[NDArray, float, float, float]:
+    """The line between two means, each set's variance along it, and their squared separation."""
+    n, m = first[0, 0], second[0, 0]
+    line, squared_gap = np.zeros(len(first)), 1e-300
     for p in range(1, len(line)):
-        line[p] = first[p, 0] / first[0, 0] - second[p, 0] / second[0, 0] + 1e-30
+        line[p] = first[p, 0] / n - second[p, 0] / m
         squared_gap += line[p] ** 2
-    of_first = prior[0] + _scatter(first, line) / squared_gap
-    of_second = prior[0] + _scatter(second, line) / squared_gap
-    return squared_gap, of_first / (prior[1] + first[0, 0]), of_second / (prior[1] + second[0, 0])
+    of_first = (rule.prior_size + _scatter(first, line) / squared_gap) / (rule.prior_size + n)
+    of_second = (rule.prior_size + _scatter(second, line) / squared_gap) / (rule.prior_size + m)
+    excess = max(abs(np.log(n / m)) - np.log(_EVEN_RATIO), 0.0)
+    separation = 2 * squared_gap / (of_first + of_second) - rule.handicap * excess
+    return line, of_first, of_second, separation
 
 
 @inline
 def _scatter(moments: NDArray, line: NDArray) -> float:
+    """The sum of squares of the items' projections on a line, about their mean."""
     squares = total = 0.0
     for p in range(1, len(line)):
         row = 0.0
