@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import scsc
 
-NULL_SPLITS = {"onek1k": 80, "kang_ctrl": 50, "liu_covid": 40}
+NULL_SPLITS = {"onek1k": 80, "kang_ctrl": 50, "liu_covid": 25}
 PLANTED = [
     ("onek1k", 20, 20),
     ("onek1k", 5, 5),

@@ -33,7 +33,8 @@ def significance(evidence: Evidence, row: int, *, with_lfsr: bool = True) -> Sig
         p_value = np.maximum(special.erfc(np.abs(score) / np.sqrt(2)), np.finfo(float).tiny)
         expected_nulls = p_value * (weight.sum() / weight)
         order = np.argsort(expected_nulls)
-        rates = expected_nulls[order] / np.arange(1, len(order) + 1)
+        # Median ranks cost a long list nothing, and ask more of a lone call, the least reliable.
+        rates = expected_nulls[order] / (np.arange(1, len(order) + 1) - 1 / 3)
         adjusted[order] = np.minimum.accumulate(rates[::-1])[::-1]
         adjusted = np.minimum(np.maximum(adjusted, LEAST_ADJUSTMENT * p_value), 1)
         if with_lfsr:
