@@ -9,6 +9,8 @@ from scsc.pl._gene_clusters import gene_clusters
 from scsc.pl._psi import psi
 from scsc.pl._similarity import similarity
 from scsc.pl._state_tree import state_tree
+from scsc.pl._subject_loadings import subject_loadings
+from scsc.pl._subjects import subjects
 from scsc.pl._trace import trace
 from scsc.pl._two_level_cluster import two_level_cluster
 from scsc.pl._wdmp import wdmp
@@ -23,6 +25,8 @@ __all__ = [
     "psi",
     "similarity",
     "state_tree",
+    "subject_loadings",
+    "subjects",
     "trace",
     "two_level_cluster",
     "wdmp",

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from scsc._adata.schema.wdmp import WdmpResult
 from scsc.get._density import component_curves
+from scsc.pl._bars import draw_bars
 from scsc.pl._colours import default_palette
-from scsc.pl._composition import _draw_bars
 from scsc.pl._density import draw_histogram
 from scsc.pl._figure import literal
-from scsc.pl._labels import FONT_SIZE, add_legend, name_ticks
+from scsc.pl._labels import FONT_SIZE, name_ticks
+from scsc.pl._legends import add_legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,7 +37,7 @@ def draw_components(
     weights = result.atoms.weights[draw, components][:, result.group_order]
     palette = default_palette(range(len(components)))
 
-    _draw_bars(
+    draw_bars(
         weights_ax, pd.DataFrame((weights / weights.sum(axis=0)).T, None, list(palette)), palette
     )
     name_ticks(weights_ax, "x", result.groups[result.group_order], "groups")

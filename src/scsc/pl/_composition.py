@@ -2,23 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from scsc import get
+from scsc._adata.differential import FITTED, without_key
+from scsc._adata.labels import find_labels, read_groups
 from scsc._adata.modality import Data
-from scsc._adata.old_view import read_old_view
-from scsc.pl._colours import Colouring, of_labels, palette_of
+from scsc._adata.schema.result import TwoLevelResult, read_fit
+from scsc._adata.schema.wdmp import read_wdmp
+from scsc.pl._bars import bars_size, draw_annotated_bars
+from scsc.pl._colours import Colouring, colour_groups_by, of_fitted, of_labels, palette_of
 from scsc.pl._figure import axes_for, finish
-from scsc.pl._labels import add_legend, add_strips, name_ticks, open_frame
+from scsc.pl._labels import TITLES, add_footnote, listed
+from scsc.pl._samples import (
+    Grouping,
+    draw_samples,
+    figure_size,
+    frame_types,
+    group_offsets,
+    read_grouping,
+    stored_design,
+)
+from scsc.tl._arguments import check_choice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_INTERVALS = 15
-_MOST_NAMES = 80
+_TICKS = np.array([0, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1])
 
 
 def composition(
@@ -26,6 +41,8 @@ def composition(
     by: str = "subgroup",
     *,
     kind: Literal["intervals", "bars"] | None = None,
+    donor_key: str | None = None,
+    color: str | Sequence[str] = (),
     key: str = "scsc",
     mod: str | None = None,
     show: bool | None = None,
@@ -35,11 +52,20 @@ def composition(
 
     Parameters
     ----------
-    adata, by
-        As in :func:`scsc.get.composition`, which gives the numbers.
+    adata
+        An AnnData or MuData after :func:`scsc.tl.two_level_cluster` or :func:`scsc.tl.wdmp`.
+    by
+        ``"subgroup"``, ``"subject"``, or anything that :func:`scsc.tl.differential_expression`
+        can test. A quantity rises from left to right within each type, and has no intervals.
     kind
-        ``"intervals"`` draws each posterior mean with its 95% interval, and is the default for up
-        to 15 groups. ``"bars"`` stacks the means, ordered by subgroup or by ``psi_key``.
+        ``"intervals"`` draws each subject as a dot, beside its group's mean and 95% interval from
+        :func:`scsc.get.composition`, and stars what the stored test of your own column calls. It is
+        the default for up to 15 groups. ``"bars"`` stacks the groups' means.
+    donor_key
+        The column that says who gave each sample. Lines join a donor's samples. By default they
+        join the pairs of the stored test of ``by``, if it has any.
+    color
+        Columns of obs to sort the bars by, and to show above them.
     key
         The ``key_added`` of the fit.
     mod
@@ -54,83 +80,134 @@ def composition(
     -------
     The axes, if the figure is not shown.
     """
-    if kind not in (None, "intervals", "bars"):
-        raise ValueError(f"kind must be 'intervals', 'bars' or None, not {kind!r}.")
-    table = get.composition(adata, by, key=key, mod=mod)
-    stored = read_old_view(adata, mod, key).uns
-    params, groups, types = stored["params"], table["group"].unique(), table["cell_type"].unique()
-    if params["tool"] == "wdmp":
-        title = column = params["group_key"]
-        type_title, type_column, fitted = "Cluster", f"{key}_cluster", stored["groups"]
-    else:
-        title, type_title, type_column = by.capitalize(), "Cell type", f"{key}_cell_type"
-        column = params["subject_key"] if by == "subject" else f"{key}_subgroup"
-        fitted = groups
+    check_choice("kind", kind, ("intervals", "bars", None))
+    result, columns = read_fit(adata, mod, key), listed(color)
+    if columns and kind == "intervals":
+        raise ValueError("color marks stacked bars. Pass kind='bars', or the column as by.")
+    kind = "bars" if columns else kind
+    if not isinstance(result, TwoLevelResult):
+        table = get.composition(adata, by, donor_key=donor_key, key=key, mod=mod)
+        return finish(_of_wdmp(adata, mod, key, table, kind, columns, ax), show, ax)
 
-    if kind == "intervals" or (kind is None and len(groups) <= _MOST_INTERVALS):
-        palette = palette_of(adata, mod, column, fitted)
-        axes = axes_for(
-            ax, (np.clip(2.5 + len(types) * max(len(table) / len(types), 4) / 16, 5, 14), 4)
+    by = without_key(by, key)
+    by = "obs:cell_type" if by == "cell_type" else by
+    grouping = read_grouping(result, by, donor_key)
+    if grouping.width == 0 and kind == "bars":
+        raise ValueError(
+            f"{by!r} holds a quantity, so it has no groups to stack. Pass by='subject' and the "
+            "column as color."
         )
-        _draw_intervals(axes, table, palette)
-        name_ticks(axes, "x", types, f"{type_title.lower()}s")
-        axes.set_xlabel(axes.get_xlabel() or type_title)
-        add_legend(axes, {title: {group: palette[group] for group in groups}})
-    else:
-        means = table.pivot(index="group", columns="cell_type", values="proportion")
-        means = means.loc[groups, types]
-        blocks = _blocks(adata, mod, key, stored, by, means.index)
-        order = np.lexsort([-means.iloc[:, 0], *(codes for codes, _ in blocks)])
-        strips = [strip._replace(colours=strip.colours[order]) for _, strip in blocks]
-        palette = palette_of(adata, mod, type_column, types)
-        axes = axes_for(
-            ax, (max(7, 4 + len(groups) / 8) if len(groups) <= _MOST_NAMES else 10, 4.5)
+    types = result.cell_types
+    shown = types.order[result.cells_by_type.any(axis=0)[types.order]]
+    numbers = "subject" if grouping.width == 0 else by
+    table = get.composition(adata, numbers, donor_key=donor_key, key=key, mod=mod)
+    table = table[table["cell_type"].isin(types.names[shown])]
+    n_groups = len(grouping.colouring.legend)
+    if kind == "bars" or (kind is None and grouping.width and n_groups > _MOST_INTERVALS):
+        strips = _strips(result, by, grouping, columns)
+        palette = palette_of(adata, mod, types.column, types.names[shown])
+        means = _means(table, by if by == "subject" else "group")
+        axes = axes_for(ax, bars_size(means.index))
+        draw_annotated_bars(axes, means, TITLES["cell_type"], palette, strips)
+        return finish(axes, show, ax)
+
+    axes = axes_for(ax, figure_size(len(shown), n_groups))
+    has_dots = by != "subject"
+    if grouping.width:
+        _draw_intervals(axes, table, grouping.colouring, has_dots)
+    if has_dots:
+        cells = result.cells_by_type[grouping.subjects][:, shown]
+        size = np.clip(400 / len(cells), 4, 12)
+        draw_samples(axes, grouping, cells / cells.sum(axis=1, keepdims=True), s=size, alpha=0.75)
+    _frame(axes, table, grouping.colouring, TITLES["cell_type"])
+    if by not in FITTED and stored_design(result, by):
+        _star_calls(
+            axes, get.differential_composition(adata, by, key=key, mod=mod), table, grouping
         )
-        _draw_bars(axes, means.iloc[order], palette)
-        name_ticks(
-            axes, "x", means.index[order], "groups" if params["tool"] == "wdmp" else f"{by}s"
-        )
-        if strips:
-            add_strips(axes, strips)
-        add_legend(axes, {type_title: palette} | {strip.title: strip.legend for strip in strips})
     return finish(axes, show, ax)
 
 
-def _draw_intervals(ax: Axes, table: pd.DataFrame, palette: dict[str, Any]) -> None:
-    (group, groups), (cell_type, types) = (pd.factorize(table[c]) for c in ("group", "cell_type"))
-    x = cell_type + 0.8 * (group + 0.5) / len(groups) - 0.4
-    colours = of_labels("", group, {name: palette[name] for name in groups}).colours
-    for shaded in range(1, len(types), 2):
-        ax.axvspan(shaded - 0.5, shaded + 0.5, color="0.95", linewidth=0, zorder=0)
-    ax.vlines(x, table["lower"], table["upper"], color=colours, linewidth=1.2)
-    ax.scatter(x, table["proportion"], np.clip(1500 / len(table), 4, 20), colours, clip_on=False)
-    ax.set(xlim=(-0.5, len(types) - 0.5), ylim=(0, None), ylabel="Proportion, with 95% interval")
-    open_frame(ax)
+def _of_wdmp(
+    data: Data,
+    mod: str | None,
+    key: str,
+    table: pd.DataFrame,
+    kind: str | None,
+    columns: list[str],
+    ax: Axes | None,
+) -> Axes:
+    result, means = read_wdmp(data, mod, key), _means(table, "group")
+    group_key, psi_key, psi = result.params.group_key, result.params.psi_key, result.psi
+    if kind == "intervals" or (kind is None and len(means) <= _MOST_INTERVALS):
+        palette = palette_of(data, mod, group_key, means.index)
+        groups = of_labels(group_key, np.arange(len(means)), palette)
+        axes = axes_for(ax, figure_size(means.shape[1], len(means) // 3))
+        _draw_intervals(axes, table, groups, False)
+        _frame(axes, table, groups, TITLES["cluster"])
+        return axes
+    strips = []
+    if columns:
+        codes, names = read_groups(data, mod, group_key)
+        group_of_row = find_labels(names, means.index)[codes]
+        strips = [colour_groups_by(data, mod, name, group_of_row) for name in columns]
+    elif psi_key is not None and psi.blocks is not None and psi.levels is not None:
+        palette = palette_of(data, mod, psi_key, psi.levels)
+        strips = [of_labels(psi_key, psi.blocks[result.group_order], palette)]
+    palette = palette_of(data, mod, f"{key}_cluster", means.columns)
+    axes = axes_for(ax, bars_size(means.index))
+    draw_annotated_bars(axes, means, TITLES["cluster"], palette, strips)
+    return axes
 
 
-def _draw_bars(ax: Axes, means: pd.DataFrame, palette: dict[str, Any]) -> None:
-    edges, bottom = np.arange(len(means) + 1) - 0.5, np.zeros(len(means))
-    for name, column in means.items():
-        top = bottom + column.to_numpy()
-        ax.stairs(top, edges, baseline=bottom, fill=True, color=palette[name], linewidth=0)
-        bottom = top
-    if len(means) <= _MOST_NAMES:
-        ax.vlines(edges, 0, 1, "white", linewidth=0.6)
-    ax.set(xlim=edges[[0, -1]], ylim=(0, 1), ylabel="Proportion", yticks=[0, 0.25, 0.5, 0.75])
-    open_frame(ax)
+def _means(table: pd.DataFrame, noun: str) -> pd.DataFrame:
+    """Groups x types, in the table's order."""
+    groups, types = (table[name].astype(object).unique() for name in ("group", "cell_type"))
+    values = table["proportion"].to_numpy().reshape(len(groups), len(types))
+    return pd.DataFrame(values, pd.Index(groups, name=noun), types)
 
 
-def _blocks(
-    data: Data, mod: str | None, key: str, stored: dict[str, Any], by: str, groups: pd.Index
-) -> list[tuple[np.ndarray, Colouring]]:
-    """The coarser grouping of the groups, if there is one: its codes and its colours."""
-    if by == "subject":
-        subgroups = stored["subjects"]["subgroup"].astype(int)
-        codes, levels = subgroups[groups].to_numpy(), np.unique(subgroups).astype(str)
-        title, column = "Subgroup", f"{key}_subgroup"
-    elif "psi_key" in stored["params"]:
-        codes, levels = stored["psi"]["blocks"][stored["group_order"]], stored["psi"]["levels"]
-        title = column = stored["params"]["psi_key"]
-    else:
-        return []
-    return [(codes, of_labels(title, codes, palette_of(data, mod, column, levels)))]
+def _strips(
+    result: TwoLevelResult, by: str, grouping: Grouping, columns: list[str]
+) -> list[Colouring]:
+    data, mod, group = result.data, result.mod, grouping.colouring.values
+    group_of_cell = group[np.searchsorted(grouping.subjects, result.subject_of_cell)]
+    strips = [colour_groups_by(data, mod, name, group_of_cell) for name in columns]
+    if by == "subject" and len(result.subgroups) > 1:
+        subgroup = result.subgroup_of_subject[grouping.subjects[np.argsort(group)]]
+        strips.insert(0, of_fitted(data, mod, TITLES["subgroup"], result.subgroups, subgroup))
+    return strips
+
+
+def _draw_intervals(ax: Axes, table: pd.DataFrame, groups: Colouring, has_dots: bool) -> None:
+    """Beside dots, which have their group's colour, the intervals are black."""
+    group, palette = pd.factorize(table["group"])[0], groups.legend
+    x = pd.factorize(table["cell_type"])[0] + group_offsets(group, len(palette))
+    colours = of_labels("", group, palette).colours
+    lines = "black" if has_dots else colours
+    ax.vlines(x, table["lower"], table["upper"], lines, linewidth=1, zorder=3, label="intervals")
+    style: dict[str, Any] = {"marker": "D" if has_dots else "o", "linewidths": 0.8 * has_dots}
+    style |= {"edgecolors": "black", "clip_on": False, "zorder": 4, "label": "means"}
+    ax.scatter(x, table["proportion"], np.clip(1500 / len(table), 6, 24), colours, **style)
+
+
+def _frame(ax: Axes, table: pd.DataFrame, groups: Colouring, title: str) -> None:
+    """The square root gives rare types room, and evens out the noise of counting."""
+    top = min(1.15 * ax.dataLim.ymax, 1.08)
+    ax.set_yscale("function", functions=(lambda y: np.sqrt(np.abs(y)), np.square))
+    ax.set_yticks(_TICKS, [f"{tick:.0%}" for tick in _TICKS])
+    ax.set(ylim=(0, top), ylabel="Share, on a square-root scale")
+    frame_types(ax, table["cell_type"].astype(object).unique(), groups, title)
+
+
+def _star_calls(ax: Axes, test: pd.DataFrame, table: pd.DataFrame, grouping: Grouping) -> None:
+    """Above the group that differs from the reference, or the type if no one group does."""
+    if test["log2_fold_change"].isna().all() and test["difference"].isna().all():
+        return
+    called, groups = test[test["significant"].astype(bool)], list(grouping.colouring.legend)
+    x = find_labels(called["cell_type"], table["cell_type"].unique())
+    group = find_labels(called["group"], groups)
+    offsets = np.where(group >= 0, group_offsets(group, max(len(groups), 1)), 0)
+    offsets *= len(groups) > 2 and test["reference"].isin(groups).all()
+    for place in np.unique((x + offsets)[x >= 0]):
+        ax.text(place, 0.99, "*", transform=ax.get_xaxis_transform(), ha="center", va="top")
+    add_footnote(ax, "Stars mark calls." if len(called) else "No type is called.")

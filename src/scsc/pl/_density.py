@@ -17,7 +17,8 @@ from scsc._adata.symbols import symbols_of
 from scsc.get._density import check_one_dimension, curves
 from scsc.pl._colours import palette_of
 from scsc.pl._figure import axes_for, finish, literal
-from scsc.pl._labels import add_legend, open_frame
+from scsc.pl._labels import open_frame
+from scsc.pl._legends import add_legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from scsc import get
-from scsc._adata.columns import not_found
-from scsc._adata.differential import FITTED, group_labels, stored_test, without_key
-from scsc._adata.modality import Data, modality
-from scsc._adata.old_view import old_view
+from scsc._adata.differential import without_key
+from scsc._adata.modality import Data
 from scsc._adata.schema.result import read_two_level
-from scsc.pl._colours import palette_of
-from scsc.pl._figure import axes_for, finish, literal
-from scsc.pl._gene_by_subject import draw_gene, expression_by_subject
+from scsc._adata.symbols import gene_named, symbols_of
+from scsc.pl._comparisons import SHARED, describe, rows_with, title_of
+from scsc.pl._figure import axes_for, finish
+from scsc.pl._gene_by_subject import column_of_gene, draw_gene
+from scsc.pl._labels import set_title
+from scsc.pl._samples import figure_size, read_grouping
 from scsc.pl._volcano import draw_volcano
 from scsc.tl._arguments import check_count
 
@@ -30,7 +30,9 @@ def differential_expression(
     gene: str | None = None,
     group: str | int | None = None,
     cell_type: str | int = "all",
+    donor_key: str | None = None,
     n_labels: int = 10,
+    gene_symbols: str | None = None,
     key: str = "scsc",
     mod: str | None = None,
     show: bool | None = None,
@@ -38,24 +40,30 @@ def differential_expression(
 ) -> Axes | None:
     """Draw a volcano plot of one comparison, or one gene's expression in each subject.
 
-    Both show the stored test, so ``X`` is not read, and removing cells changes nothing until
-    :func:`scsc.tl.differential_expression` is run again. An untested comparison says why.
+    Both come from what the fit stored, so ``X`` is not read. The volcano plot shows unadjusted
+    p-values and colours the calls; a test without p-values shows its local false sign rates. An
+    untested comparison says why.
 
     Parameters
     ----------
     adata, groupby
-        As in :func:`scsc.get.differential_expression`.
+        As in :func:`scsc.get.differential_expression`. With ``gene``, it need not have been tested.
     gene
         Draw this gene, with one dot per subject and cell type, instead of the volcano plot. Larger
-        dots hold more cells, and a line marks each group's median.
+        dots hold more cells, and a bar marks each group's median.
     group
         The group to compare with the reference in the volcano plot; by default the first.
     cell_type
         Show only this type. ``"all"`` is the shared effect in the volcano plot, and every type
         for a gene.
+    donor_key
+        With ``gene``, the column that says who gave each sample. Lines join a donor's samples. By
+        default they join the pairs of the stored test, if it has any.
     n_labels
         How many called genes to name on each side of the volcano plot, if there is room: those
         whose intervals lie farthest from zero.
+    gene_symbols
+        The column of var with the genes' symbols.
     key
         The ``key_added`` of the fit.
     mod
@@ -70,51 +78,36 @@ def differential_expression(
     -------
     The axes, if the figure is not shown.
     """
-    target = modality(adata, mod)
-    fit = read_two_level(adata, mod, key)
-    result = old_view(fit)
-    groupby, cell_type = without_key(groupby, key), str(cell_type)
-    design, n_labels = stored_test(fit, groupby).design, check_count("n_labels", n_labels, 0)
-    name = groupby.removeprefix("obs:")
-    title = name.replace("_", " ").capitalize() if groupby in FITTED else name
-
-    if gene is None:
-        genes = _comparison(
-            get.differential_expression(adata, groupby, key=key, mod=mod), group, cell_type
-        )
-        comparison = genes.iloc[0]
-        axes = axes_for(ax, (6, 4.5))
-        draw_volcano(axes, genes.set_index("gene"), comparison["note"], n_labels)
-        heading = f"{title}: {comparison['group']} against {comparison['reference']}"
-        heading += "" if cell_type == "all" else f", in type {cell_type}"
-        axes.set_title(literal(heading), fontsize="medium")
+    result = read_two_level(adata, mod, key)
+    groupby, n_labels = without_key(groupby, key), check_count("n_labels", n_labels, 0)
+    if gene is not None:
+        name = gene_named(result.adata, gene, gene_symbols)
+        column, grouping = column_of_gene(result, name), read_grouping(result, groupby, donor_key)
+        types = result.cell_types.order
+        types = types[result.cells_by_type[grouping.subjects].any(axis=0)[types]]
+        if cell_type != SHARED:
+            types = np.array([result.cell_types.code(cell_type)])
+        axes = axes_for(ax, figure_size(len(types), len(grouping.colouring.legend)))
+        draw_gene(axes, result, column, grouping, types)
+        set_title(axes, symbols_of(result.adata, [name], gene_symbols)[0])
         return finish(axes, show, ax)
 
-    table = expression_by_subject(result, target.var_names, gene, design.group)
-    types = list(result.uns["cell_types"])
-    if cell_type != "all":
-        if cell_type not in types:
-            raise not_found(cell_type, "the cell types", types)
-        table, types = table[table["type"] == types.index(cell_type)].assign(type=0), [cell_type]
-    palette: dict[str, Any] = {}
-    if groupby == "cell_type":
-        by_type = palette_of(adata, mod, f"{key}_cell_type", result.uns["cell_types"])
-        colours = np.array([by_type[name] for name in types], object)[table["type"]]
-    else:
-        column_name = f"{key}_subgroup" if groupby == "subgroup" else name
-        palette = palette_of(adata, mod, column_name, group_labels(fit, design).names)
-        colours = np.array(list(palette.values()), object)[table["group"]]
-    axes = axes_for(ax, (np.clip(2.5 + len(types) * max(len(palette), 2) / 4, 4, 14), 4))
-    draw_gene(axes, table.assign(colour=list(colours)), types, {title: palette} if palette else {})
-    axes.set_title(literal(gene), fontsize="medium")
+    if donor_key is not None:
+        raise ValueError(
+            "A volcano plot shows the stored test. Pass donor_key to "
+            "scsc.tl.differential_expression, or name a gene."
+        )
+    table = get.differential_expression(adata, groupby, key=key, mod=mod)
+    if table.empty:
+        raise ValueError("This subset holds none of the tested genes. Use the full object.")
+    if groupby == "cell_type" and group is None and cell_type != SHARED:
+        group, cell_type = cell_type, SHARED
+    table = rows_with(table, "group", table["group"].iloc[0] if group is None else group)
+    table = rows_with(table, "cell_type", cell_type)
+    table = table.assign(gene=symbols_of(result.adata, table["gene"], gene_symbols))
+    axes, first = axes_for(ax, (5.5, 4.2)), table.iloc[0]
+    draw_volcano(axes, table, n_labels)
+    place = "" if first["cell_type"] == SHARED else f", in type {first['cell_type']}"
+    if first["group"] != first["reference"]:  # As it is for a lone subgroup.
+        set_title(axes, title_of(groupby, describe(first["group"], first["reference"])) + place)
     return finish(axes, show, ax)
-
-
-def _comparison(comparisons: pd.DataFrame, group: str | int | None, cell_type: str) -> pd.DataFrame:
-    """The rows of one comparison."""
-    wanted = {"group": comparisons["group"].iloc[0] if group is None else str(group)}
-    wanted["cell_type"] = cell_type
-    for column, value in wanted.items():
-        if value not in set(comparisons[column]):
-            raise not_found(value, f"the compared {column}s", comparisons[column].unique())
-    return comparisons[(comparisons[list(wanted)] == pd.Series(wanted)).all(axis=1)]

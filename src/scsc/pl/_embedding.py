@@ -1,38 +1,43 @@
-"""A fit's labels on the user's embedding of the cells."""
+"""A fit's labels on an embedding of the cells."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from scsc._adata.columns import _for_modality, not_found, obs_column
-from scsc._adata.lazy import in_memory
-from scsc._adata.modality import Data, modality
-from scsc._adata.old_view import read_old_view
-from scsc._adata.store import Result
+from scsc._adata.columns import obs_column
+from scsc._adata.modality import Data
+from scsc._adata.schema.records import LEVELS
+from scsc._adata.schema.result import TwoLevelResult, read_fit
+from scsc._adata.schema.wdmp import read_wdmp
 from scsc._posterior.partitions import stratified_sample
-from scsc.pl._colours import colour_by, is_quantity
+from scsc.pl._colours import Colouring, colour_by
 from scsc.pl._figure import finish, literal
-from scsc.pl._labels import FONT_SIZE, add_legend
+from scsc.pl._labels import FONT_SIZE, TITLES, listed, set_title
+from scsc.pl._legends import add_legend, add_scale
 from scsc.pl._panels import panels_for
+from scsc.pl._point_names import name_points
+from scsc.pl._positions import Positions, find_positions
+from scsc.tl._arguments import check_choice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_BASES = ("X_umap", "X_tsne", "X_pca")
-_TITLES = {"cell_type": "Cell type", "cluster": "Cluster", "subgroup": "Subgroup"}
 _MOST_CELLS = 50_000
+_PLAIN_COLOURS = 10
+_NUMBERED = [TITLES[level] for level in (*LEVELS, "cluster")]
 
 
 def embedding(
     adata: Data,
     basis: str | None = None,
     *,
+    level: str | Sequence[str] | None = None,
     color: str | Sequence[str] | None = None,
+    gene_symbols: str | None = None,
     key: str = "scsc",
     mod: str | None = None,
     show: bool | None = None,
@@ -48,10 +53,16 @@ def embedding(
         An AnnData or MuData after :func:`scsc.tl.two_level_cluster` or :func:`scsc.tl.wdmp`, or a
         subset of it.
     basis
-        A key of obsm, with or without its ``X_``. The default is the UMAP, or else the t-SNE or the
-        PCA. With none of them, each type is a disc, and uncertain cells lie between the discs.
+        A key of obsm, with or without its ``X_``. The default is the UMAP or the t-SNE, or else the
+        first axes of ``obsm["X_scsc"]`` or of what W-DMP clustered. Other fits fall back on the
+        PCA, which is computed from ``X`` if none is stored.
+    level
+        Show these instead, one panel each: ``"lineage"``, ``"cell_type"``, ``"subtype"`` or
+        ``"cell_state"``.
     color
-        Columns of obs to show instead, one panel each.
+        Columns of obs to show instead, or after the levels.
+    gene_symbols
+        The column of var with the genes' symbols, for axes that are genes.
     key
         The ``key_added`` of the fit.
     mod
@@ -66,77 +77,68 @@ def embedding(
     -------
     If the figure is not shown, a list of axes; or the axes alone, for one name or with ``ax``.
     """
-    result = read_old_view(adata, mod, key)
-    if not result.obs:
+    slots = _checked_slots(adata, mod, key, listed(level))
+    columns = [f"{key}_{slot}" for slot in listed(level)] + listed(color)
+    is_single = ax is not None or (len(columns) == 1 and isinstance(level or color, str))
+    if level is None and color is None:
+        columns = [f"{key}_{slot}" for slot in (slots if ax is None else slots[:1])]
+
+    rng = np.random.default_rng(0)
+    codes = pd.factorize(obs_column(adata, mod, f"{key}_{slots[0]}"), use_na_sentinel=False)[0]
+    rows = rng.permutation(stratified_sample(codes, _MOST_CELLS, rng))  # No group lies on top.
+    titles = {f"{key}_{slot}": title for slot, title in TITLES.items()}
+    colourings = [colour_by(adata, mod, name, rows, titles.get(name)) for name in columns]
+    positions = find_positions(adata, mod, key, basis, rows, gene_symbols)
+
+    panels = panels_for(ax, len(columns), (4.4, 3.6), "color")
+    for panel, name, colouring in zip(panels, columns, colourings, strict=True):
+        _draw(panel, positions, colouring, (0, 1) if name == f"{key}_confidence" else None)
+    return finish(panels[0] if is_single else panels, show, ax)
+
+
+def _checked_slots(data: Data, mod: str | None, key: str, levels: list[str]) -> list[str]:
+    """The fit's columns that are shown by default, once ``levels`` are known to be there."""
+    result = read_fit(data, mod, key)
+    if isinstance(result, TwoLevelResult):
+        for level in levels:
+            check_choice("level", level, LEVELS)
+            result.of_state(level)
+        return ["cell_type", "subgroup", "confidence"]
+    if read_wdmp(data, mod, key).params.cluster == "genes":
         raise ValueError(
             f"key={key!r} holds clusters of genes, so no cell has a label. Use scsc.pl.wdmp."
         )
-    titles = {f"{key}_{slot}": title for slot, title in _TITLES.items() if slot in result.obs}
-    labels = obs_column(adata, mod, next(iter(titles), f"{key}_cell_type"))
-    titles[f"{key}_confidence"] = "Confidence"
-    if color is None:
-        color = list(titles) if ax is None else next(iter(titles))
-    columns = [color] if isinstance(color, str) else list(color)
-    values = [obs_column(adata, mod, name) for name in columns]
-
-    rng = np.random.default_rng(0)
-    codes = pd.factorize(labels, use_na_sentinel=False)[0]
-    rows = rng.permutation(stratified_sample(codes, _MOST_CELLS, rng))  # No group lies on top.
-    basis, positions = _find_basis(adata, mod, basis, rows)
-    x, y = _discs(result, rows, rng) if positions is None else positions.T
-
-    panels = panels_for(ax, len(columns), (4.8, 3.8), "color")
-    style = {"s": np.clip(20_000 / len(rows), 1, 25), "linewidths": 0, "rasterized": True}
-    for panel, name, column in zip(panels, columns, values, strict=True):
-        if is_quantity(column):
-            limits = (0, 1) if name == f"{key}_confidence" else (None, None)
-            numbers = column.to_numpy(float, na_value=np.nan)[rows]
-            dots = panel.scatter(x, y, c=numbers, clim=limits, **style)
-            bar = panel.figure.colorbar(dots, panel.inset_axes((1.02, 0, 0.04, 1)))
-            bar.ax.tick_params(labelsize=FONT_SIZE)
-        else:
-            colouring = colour_by(adata, mod, name, rows)
-            panel.scatter(x, y, c=colouring.colours, **style)
-            add_legend(panel, {"": colouring.legend})
-        panel.set(title=literal(titles.get(name, name)), xticks=[], yticks=[])
-        if basis is None:
-            panel.set_aspect("equal", "datalim")
-            panel.set_xlabel("Schematic from the fit: obsm has no UMAP", fontsize=FONT_SIZE)
-        else:
-            axis = literal(basis.removeprefix("X_").upper() if basis in _BASES else basis)
-            panel.set(xlabel=f"{axis} 1", ylabel=f"{axis} 2")
-    return finish(panels[0] if ax is not None or isinstance(color, str) else panels, show, ax)
+    if levels:
+        raise ValueError("A fit of W-DMP has no levels. Name columns of obs in color.")
+    return ["cluster", "confidence"]
 
 
-def _find_basis(
-    data: Data, mod: str | None, basis: str | None, rows: NDArray
-) -> tuple[str | None, NDArray | None]:
-    """The key of obsm, in the modality or else the MuData, and its first two columns."""
-    adata = modality(data, mod)
-    for name in _BASES if basis is None else (basis, f"X_{basis}"):
-        owner = adata if name in adata.obsm else data
-        if name not in owner.obsm:
-            continue
-        if owner is not adata:
-            places = pd.Series(np.arange(owner.n_obs), owner.obs_names)
-            rows = _for_modality(places, data, mod).to_numpy()[rows]
-        positions = np.asarray(in_memory(owner.obsm[name]))[rows]
-        if positions.ndim != 2 or positions.shape[1] < 2:
-            raise ValueError(f"obsm[{name!r}] has fewer than two columns. Choose another basis.")
-        return name, positions[:, :2]
-    if basis is not None:
-        raise not_found(basis, "obsm", adata.obsm)
-    return None, None
+def _draw(
+    ax: Axes, positions: Positions, colouring: Colouring, limits: tuple[float, float] | None
+) -> None:
+    x, y = positions.points.T
+    size = np.clip(16_000 / len(x), 0.8, 25)
+    style: dict[str, Any] = {"s": size, "linewidths": 0, "rasterized": True}
+    if colouring.palette is None:
+        scale = colouring.scale
+        scale.set_clim(*limits or scale.get_clim())
+        style |= {"cmap": scale.cmap, "norm": scale.norm, "plotnonfinite": True}
+        add_scale(ax, ax.scatter(x, y, c=colouring.values, **style))
+    else:
+        ax.scatter(x, y, c=colouring.colours, **style)
+        add_legend(ax, {"": colouring.legend})
+        _number_clusters(ax, positions, colouring)
+    set_title(ax, colouring.title)
+    ax.set(xticks=[], yticks=[])
+    ax.set_xlabel(literal(positions.labels[0]), fontsize=FONT_SIZE + 1)
+    ax.set_ylabel(literal(positions.labels[1]), fontsize=FONT_SIZE + 1)
+    ax.spines[["top", "right"]].set_visible(False)
 
 
-def _discs(result: Result, rows: NDArray, rng: np.random.Generator) -> NDArray:
-    """A ring of discs with areas by size. A cell lies at the mean of its draws' discs."""
-    draws = result.obsm["draws"][rows]
-    if "state_tree" in result.uns:
-        draws = result.uns["state_tree"]["state_type"].astype(draws.dtype)[draws]
-    radii = np.sqrt(np.bincount(draws.ravel()) / draws.size)
-    arcs = 2 * radii + 0.2
-    centres = np.exp(2j * np.pi * (np.cumsum(arcs) - arcs / 2) / arcs.sum()) * arcs.sum() / 4
-    spread = np.sqrt(rng.random(len(rows))) * np.exp(2j * np.pi * rng.random(len(rows)))
-    positions = sum(centres[labels] + radii[labels] * spread for labels in draws.T) / draws.shape[1]
-    return np.array([np.real(positions), np.imag(positions)])
+def _number_clusters(ax: Axes, positions: Positions, colouring: Colouring) -> None:
+    """Many colours are hard to match with a legend, and numbers are short enough for the plot."""
+    names, is_labelled = np.array(list(colouring.palette or ())), colouring.values >= 0
+    if len(names) > _PLAIN_COLOURS and colouring.title in _NUMBERED and max(map(len, names)) < 4:
+        cells = pd.DataFrame(positions.points[is_labelled]).groupby(colouring.values[is_labelled])
+        centres = cells.median().loc[cells.size().sort_values(ascending=False, kind="stable").index]
+        name_points(ax, centres.to_numpy(), names[centres.index])

@@ -18,7 +18,8 @@ from scsc._adata.symbols import gene_named, symbols_of
 from scsc.pl._colours import default_palette, of_labels
 from scsc.pl._density import value_label
 from scsc.pl._figure import finish, literal
-from scsc.pl._labels import add_legend, name_ticks, open_frame
+from scsc.pl._labels import name_ticks, open_frame
+from scsc.pl._legends import add_legend
 from scsc.pl._panels import COLUMNS, panels_for
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from scsc._adata.modality import Data
 from scsc.pl._colours import default_palette
 from scsc.pl._composition import composition
-from scsc.pl._labels import add_legend, add_note, open_frame
+from scsc.pl._labels import add_note, open_frame
+from scsc.pl._legends import add_legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +30,7 @@ def overview_panels(rows: Sequence[Sequence[float]]) -> list[Axes]:
         for row, widths in zip(
             figure.subfigures(len(rows), squeeze=False, hspace=0.04).flat, rows, strict=True
         )
-        for cell in row.subfigures(1, len(widths), width_ratios=widths, wspace=0.03)
+        for cell in row.subfigures(1, len(widths), False, 0.03, width_ratios=widths).flat
     ]
 
 

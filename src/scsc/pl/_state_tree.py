@@ -1,22 +1,37 @@
-"""The tree that joins states into cell types."""
+"""The tree that joins states into subtypes, cell types and lineages."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from itertools import groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scsc._adata.modality import Data
-from scsc._adata.old_view import read_old_view
-from scsc.pl._colours import of_labels, palette_of
-from scsc.pl._figure import axes_for, finish
-from scsc.pl._labels import name_ticks, open_frame
+from scsc._adata.schema.result import TwoLevelResult, read_two_level
+from scsc._posterior.branches import branch_stability
+from scsc._posterior.types import LEVELS
+from scsc.pl._colours import brightness, of_fitted
+from scsc.pl._figure import axes_for, finish, literal
+from scsc.pl._labels import (
+    FONT_SIZE,
+    TITLES,
+    beside,
+    counted,
+    name_ticks,
+    open_frame,
+    points,
+    set_title,
+)
+from scsc.pl._legends import add_scales_below
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_FINEST_RESOLUTION = 50
+_REACH = 12
+"""Forks are drawn within this factor of the types' resolution."""
+_GREYS = {"lineage": ("0.3", "0.42"), "subtype": ("0.93", "0.84")}
 
 
 def state_tree(
@@ -27,16 +42,22 @@ def state_tree(
     show: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes | None:
-    """Plot the tree of states, with each fork at the resolution at which it splits a type.
+    """Plot the tree of states, with the three levels and the stability of each branch.
 
-    Read off a value for :func:`scsc.tl.merge_states` from it. A fit with ``cell_type_key``,
-    ``model="original"`` or a single state has no tree; the sizes of its types are drawn instead.
+    Each fork lies at the resolution at which it splits a type, so a value for
+    :func:`scsc.tl.merge_states` can be read off. Dashed lines are the cuts that give the lineages,
+    types and subtypes, which the columns beside the tree name. A branch's colour is its stability:
+    the Jaccard index between its cells and the closest branch of a draw's own tree, averaged over
+    the draws of all chains.
+
+    A fit with ``cell_type_key``, ``model="original"`` or a single state has no tree; the sizes of
+    its types are drawn instead.
 
     Parameters
     ----------
     adata
-        An AnnData or MuData after :func:`scsc.tl.two_level_cluster`. The tree describes the fit,
-        so a subset gives the same.
+        An AnnData or MuData after :func:`scsc.tl.two_level_cluster`. On a subset, stability is that
+        of the cells at hand, and branches without any are grey.
     key
         The ``key_added`` of the fit.
     mod
@@ -51,57 +72,117 @@ def state_tree(
     -------
     The axes, if the figure is not shown.
     """
-    stored = read_old_view(adata, mod, key, "two_level_cluster").uns
-    tree, types, sums = stored["state_tree"], stored["cell_types"], stored["sums"]
-    state_type, linkage = tree["state_type"], tree["linkage"]
-    palette = palette_of(adata, mod, f"{key}_cell_type", types)
-    colours = of_labels("", state_type, palette).colours
-    sizes = np.bincount(sums["state"], sums["n_cells"], len(state_type))
+    result = read_two_level(adata, mod, key)
+    levels = {level: result.labels(level) for level in LEVELS if result.has_level(level)}
+    heights, names = result.tree.linkage[:, 2], result.states.names
+    if not (np.isfinite(heights) & (heights > 0)).any():
+        axes = axes_for(ax, (5, max(2.2, 1.2 + result.n_types / 5.5)))
+        draw_sizes(axes, result)
+        set_title(axes, "This fit has no tree: the sizes of its types")
+        return finish(axes, show, ax)
 
-    axes = axes_for(ax, (6.5, max(2.5, 1.2 + len(state_type) / 5.5)))
+    axes = axes_for(ax, (8, max(3.5, 1.8 + len(names) / 6.5)))
     open_frame(axes)
-    if len(linkage) and np.isfinite(linkage[:, 2]).all():
-        states = _draw_tree(axes, tree, stored["params"]["resolution"], colours)
-        labels = [f"type {types[state_type[s]]}: state {s}, {sizes[s]:,.0f} cells" for s in states]
-        axes.yaxis.tick_right()
-        axes.spines["left"].set_visible(False)
-    else:
-        states = np.argsort(state_type)
-        labels = list(types[state_type[states]])
-        axes.barh(range(len(states)), sizes[states], color=colours[states])
-        axes.set(xlabel="Cells", ylabel="Cell type")
-        axes.set_title("No tree: each state is a type", fontsize="medium")
-    axes.set_ylim(len(states) - 0.4, -0.6)
+    states = _draw_tree(axes, result)
+    axes.set_ylim(len(states) - 0.5, -0.5)
+    axes.spines["left"].set_visible(False)
+    sizes = result.cells_by_state.sum(axis=0)
+    axes.yaxis.tick_right()
+    axes.yaxis.set_label_position("right")
+    labels = [f"state {names[state]}, {counted(sizes[state], 'cell')}" for state in states]
     name_ticks(axes, "y", labels, "states")
+    left = 2.0
+    for level in levels:
+        _mark_cut(axes, level, result.resolution * LEVELS[level])
+        left += _draw_level(axes, result, level, states, left) + 2
+    axes.yaxis.set_tick_params(length=0, pad=left + 2)
+    axes.yaxis.labelpad += 0 if len(axes.get_yticks()) else left
     return finish(axes, show, ax)
 
 
-def _draw_tree(ax: Axes, tree: dict[str, Any], resolution: float, colours: NDArray) -> NDArray:
-    """Draw the branches and the cut, and return the states from top to bottom."""
+def draw_sizes(ax: Axes, result: TwoLevelResult) -> None:
+    types = result.cell_types
+    colours = of_fitted(result.data, result.mod, "", types, types.order).colours
+    ax.barh(range(len(types)), result.cells_by_type.sum(axis=0)[types.order], color=colours)
+    ax.set(xlabel="Cells", ylabel=TITLES["cell_type"], ylim=(len(types) - 0.4, -0.6))
+    open_frame(ax)
+    name_ticks(ax, "y", types.names[types.order], "cell types")
+
+
+def _draw_tree(ax: Axes, result: TwoLevelResult) -> NDArray:
+    """Draw the branches, and return the states from top to bottom."""
+    from matplotlib import colormaps
     from matplotlib.collections import LineCollection
     from matplotlib.ticker import LogLocator, NullFormatter
-    from scipy.cluster.hierarchy import leaves_list
 
-    linkage, finest = tree["linkage"], max(_FINEST_RESOLUTION, 2 * resolution)
+    linkage, resolution = result.tree.linkage, result.resolution
     # The height of a cut is inversely proportional to its resolution.
-    forks = resolution / np.maximum(linkage[:, 2] / tree["cut"], resolution / finest)
-    tips, states = 1.5 * max(forks.max(), resolution), leaves_list(linkage)
-    x, y, colour = [tips] * len(states), list(np.argsort(states)), list(colours)
-    lines, line_colours = [], []
-    for (*children, height), fork in zip(linkage[:, :3], forks, strict=True):
-        first, second = map(int, children)
+    forks = 1 / np.clip(linkage[:, 2], 1 / (resolution * _REACH), _REACH / resolution)
+    cuts = resolution * np.array(list(LEVELS.values()))
+    root, tips = min(forks.min(), cuts.min()) / 1.2, 1.2 * max(forks.max(), cuts.max())
+    states = _leaves(linkage, result.cell_types.rank[result.state_type])
+    x, y = [tips] * len(states), list(np.argsort(states))
+    lines = {}
+    for children, fork in zip(linkage[:, :2].astype(int), forks, strict=True):
         x.append(fork)
-        y.append((y[first] + y[second]) / 2)
-        colour.append(colour[first] if height < tree["cut"] else "0.4")
-        for child in (first, second):
-            lines += [[(fork, y[-1]), (fork, y[child])], [(fork, y[child]), (x[child], y[child])]]
-            line_colours += [colour[-1], colour[child]]
-    ax.add_collection(LineCollection(lines, colors=line_colours, capstyle="projecting"))
-    ax.axvline(resolution, color="black", linestyle="--", linewidth=0.8)
-    ax.set(xscale="log", xlim=(min(forks.min(), resolution) / 1.5, tips), xlabel="Resolution")
+        y.append((y[children[0]] + y[children[1]]) / 2)
+        lines |= {c: [(fork, y[-1]), (fork, y[c]), (x[c], y[c])] for c in children}
+    branches = LineCollection(
+        [lines[node] for node in sorted(lines)],
+        array=branch_stability(result.tree, result.state_of_cell, result.draws)[:-1],
+        cmap=colormaps["plasma_r"].with_extremes(bad="0.85"),
+        clim=(0, 1),
+        linewidths=1.5,
+    )
+    ax.add_collection(branches)
+    ax.set(xscale="log", xlim=(root, tips), xlabel="Resolution")
     ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
     ax.xaxis.set_major_formatter("{x:g}")
-    n_types = tree["state_type"].max() + 1
-    counted = f"{n_types} type{'s' * int(n_types > 1)}"
-    ax.set_title(f"{len(states)} states; {counted} at resolution {resolution:g}", fontsize="medium")
+    add_scales_below(ax, {"Stability of the branch": branches}, 38)
     return states
+
+
+def _leaves(linkage: NDArray, rank: NDArray) -> NDArray:
+    """From top to bottom, as near to the order of the types as the tree allows."""
+    below = [[leaf] for leaf in range(len(rank))]
+    for children in linkage[:, :2].astype(int):
+        first, second = sorted((below[child] for child in children), key=lambda s: rank[s].min())
+        below.append(first + second)
+    return np.array(below[-1])
+
+
+def _mark_cut(ax: Axes, level: str, resolution: float) -> None:
+    ax.axvline(resolution, color="0.4", linestyle="--", linewidth=0.7, zorder=0, label=level)
+    place = ax.get_xaxis_transform()
+    ax.text(resolution, 1.005, TITLES[level], transform=place, ha="center", va="bottom", size=7)
+
+
+def _draw_level(
+    ax: Axes, result: TwoLevelResult, level: str, states: NDArray, left: float
+) -> float:
+    """Draw a column of named blocks, ``left`` points beyond the axes, and return its width."""
+    from matplotlib.colors import to_rgba
+    from matplotlib.patches import Rectangle
+    from matplotlib.transforms import blended_transform_factory
+
+    labels, codes = result.labels(level), result.of_state(level)[states]
+    colours = of_fitted(result.data, result.mod, "", labels, codes).colours
+    size = min(FONT_SIZE - 1, 0.85 * points(ax, "y") / len(states))
+    width = 0.62 * (FONT_SIZE - 1) * max(len(TITLES[level]), *map(len, labels.names)) + 4
+    heading = beside(ax, "right")
+    place = blended_transform_factory(heading, ax.transData)
+    middle, top = left + width / 2, -0.5
+    ax.text(middle, 1.005, TITLES[level], transform=heading, ha="center", va="bottom", size=7)
+    for index, (code, run) in enumerate(groupby(codes)):
+        height = len(list(run))
+        # Only the types have colours, which the other levels would have to share.
+        colour = _GREYS[level][index % 2] if level in _GREYS else colours[int(top + 0.5)]
+        block = Rectangle((left, top), width, height, fc=colour, ec="white", lw=0.6, label=level)
+        ax.add_artist(block).set(transform=place, clip_on=False)
+        ink = "white" if brightness(np.array(to_rgba(colour))) < 0.55 else "black"
+        if size * height >= 5:
+            name, fits = literal(labels.names[code]), min(size * height, FONT_SIZE - 1)
+            style = {"ha": "center", "va": "center_baseline", "size": fits, "color": ink}
+            ax.text(middle, top + height / 2, name, style, transform=place)
+        top += height
+    return width

@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
 from scsc import get
 from scsc._adata.columns import not_found
-from scsc._adata.modality import Data
+from scsc._adata.modality import Data, modality
+from scsc._adata.symbols import symbols_of
 from scsc.pl._colours import default_palette
 from scsc.pl._figure import finish, literal
-from scsc.pl._labels import FONT_SIZE, add_legend, open_frame
+from scsc.pl._labels import FONT_SIZE, listed, open_frame
+from scsc.pl._legends import add_legend
 from scsc.pl._panels import COLUMNS, panels_for
 
 if TYPE_CHECKING:
@@ -28,12 +31,14 @@ _SCALARS = (
     "n_components",
     "psi",
 )
+_OF_GENE = r"^(?!share\[)(\w+\[)([^,]+)(,.*\]|\])$"
 
 
 def trace(
     adata: Data,
     quantities: str | Sequence[str] | None = None,
     *,
+    gene_symbols: str | None = None,
     key: str = "scsc",
     mod: str | None = None,
     show: bool | None = None,
@@ -48,6 +53,9 @@ def trace(
     quantities
         Columns of :func:`scsc.get.trace`. By default: the log likelihood, the numbers of clusters,
         and of each family of parameters, such as ``mu``, the one with the worst R-hat.
+        Those with the median R-hat fill the last row.
+    gene_symbols
+        The column of var with the genes' symbols. ``quantities`` may then use either name.
     key
         The ``key_added`` of the fit.
     mod
@@ -65,11 +73,13 @@ def trace(
     draws = get.trace(adata, key=key, mod=mod)
     diagnostics = get.diagnostics(adata, key=key, mod=mod).set_index("quantity")
     diagnostics = diagnostics[diagnostics.index.isin(draws.columns)]
+    shown = _with_symbols(diagnostics.index, modality(adata, mod), gene_symbols)
     if quantities is None and ax is not None:
         quantities = "log_likelihood"
-    titles = (
-        _default_titles(diagnostics) if quantities is None else _titles(quantities, diagnostics)
-    )
+    if quantities is None:
+        titles = _default_titles(diagnostics, shown)
+    else:
+        titles = _titles(listed(quantities), shown)
 
     panels = panels_for(ax, len(titles), (3.8, 2.2), "quantities")
     palette = default_palette(draws["chain"].unique())
@@ -79,6 +89,7 @@ def trace(
         _mark_counts(panel, draws[name])
         verdict = _verdict(draws[name], diagnostics.loc[name])
         panel.set_title(f"{literal(title)}\n{verdict}", fontsize=FONT_SIZE + 1)
+        panel.locator_params(axis="x", integer=True, nbins=5)
         panel.ticklabel_format(axis="y", style="plain", useOffset=False)
         open_frame(panel)
     for panel in panels[-COLUMNS:]:
@@ -87,24 +98,42 @@ def trace(
     return finish(panels[0] if ax is not None or isinstance(quantities, str) else panels, show, ax)
 
 
-def _titles(quantities: str | Sequence[str], diagnostics: pd.DataFrame) -> dict[str, str]:
-    names = [quantities] if isinstance(quantities, str) else list(quantities)
-    for name in names:
-        if name not in diagnostics.index:
+def _with_symbols(names: pd.Index, adata: AnnData, gene_symbols: str | None) -> pd.Series:
+    """By quantity, what to call it. A gene comes first in the brackets, as in "mu[gene,type]"."""
+    parts = names.to_series().str.extract(_OF_GENE).dropna()
+    symbols = symbols_of(adata, parts[1], gene_symbols)
+    renamed = parts[0] + pd.Series(symbols, parts.index, dtype=parts[0].dtype) + parts[2]
+    return renamed.reindex(names).fillna(names.to_series())
+
+
+def _titles(wanted: list[str], shown: pd.Series) -> dict[str, str]:
+    titles = {}
+    for name in wanted:
+        found = shown[(shown == name) | (shown.index == name)]
+        if found.empty:
             # Hundreds of names would hide the message: one of each family shows their form.
-            families = diagnostics.index.str.split("[").str[0]
-            examples = diagnostics.index[~families.duplicated()]
+            examples = shown[~_families(shown).duplicated()]
             raise not_found(name, "the columns of scsc.get.trace", examples)
-    return {name: name for name in names}
+        titles[found.index[0]] = found.iloc[0]
+    return titles
 
 
-def _default_titles(diagnostics: pd.DataFrame) -> dict[str, str]:
+def _default_titles(diagnostics: pd.DataFrame, shown: pd.Series) -> dict[str, str]:
     titles = {name: name for name in _SCALARS if name in diagnostics.index}
     rhat = diagnostics.loc[diagnostics.index.str.contains("[", regex=False), "rhat"].fillna(0)
-    for _, family in rhat.groupby(rhat.index.str.split("[").str[0], sort=False):
+    families = [family for _, family in rhat.groupby(_families(rhat), sort=False)]
+    for family in families:
         worst = family.idxmax()
-        titles[worst] = f"{worst}, worst of {len(family)}" if family.any() else worst
+        titles[worst] = shown[worst] + (f", worst of {len(family)}" if family.any() else "")
+    # The worst of many looks worse than most, so typical ones fill the last row.
+    for family in families[: -len(titles) % COLUMNS]:
+        typical = family.sort_values(kind="stable").index[(len(family) - 1) // 2]
+        titles.setdefault(typical, f"{shown[typical]}, median of {len(family)}")
     return titles
+
+
+def _families(quantities: pd.Series) -> pd.Index:
+    return quantities.index.str.split("[").str[0]
 
 
 def _mark_counts(ax: Axes, values: pd.Series) -> None:

@@ -2,34 +2,39 @@
 
 from __future__ import annotations
 
-import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from scsc.pl._colours import DOWN, UP
+from scsc.pl._comparisons import least_change, sentence
 from scsc.pl._figure import literal
-from scsc.pl._labels import FONT_SIZE, add_note, open_frame, points
+from scsc.pl._labels import FONT_SIZE, add_footnote, add_note, open_frame, points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SMALLEST_LFSR = 1e-30  # Stored rates underflow to zero not far below.
-_SIDES = {"down": (-1, "#2166ac"), "up": (1, "#b2182b")}
+_SIDES = {"down": (-1, DOWN), "up": (1, UP)}
 _LABEL_POINTS = 14
 
 
-def draw_volcano(ax: Axes, statistics: pd.DataFrame, note: str, n_labels: int) -> None:
-    """Draw the genes of one comparison, which are the rows of ``statistics``."""
-    tested = statistics[statistics["lfsr"].notna()]
+def draw_volcano(ax: Axes, table: pd.DataFrame, n_labels: int) -> None:
+    """Draw the rows of ``get.differential_expression`` for one comparison."""
+    tested, note = table[table["lfsr"].notna()].set_index("gene"), table["note"].iloc[0]
     if tested.empty:
-        add_note(ax, note[:1].upper() + note[1:] or "This subset holds no tested gene")
+        add_note(ax, sentence(note) or "This subset holds no tested gene")
         return
+    if tested["p_value"].notna().any():
+        doubt, measure = tested["p_value"], "p-value"
+    else:
+        doubt, measure = tested["lfsr"].clip(lower=_SMALLEST_LFSR), "local false sign rate"
     genes = pd.DataFrame(
         {
             "x": tested["log2_fold_change"],
-            "y": -np.log10(tested["lfsr"].astype(float).clip(lower=_SMALLEST_LFSR)),
-            "least_change": np.maximum(tested["lower"], -tested["upper"]),
+            "y": -np.log10(doubt.astype(float)),
+            "least_change": least_change(tested),
             "side": np.sign(tested["log2_fold_change"]) * tested["significant"],
         }
     )
@@ -42,7 +47,7 @@ def draw_volcano(ax: Axes, statistics: pd.DataFrame, note: str, n_labels: int) -
     n_labels = min(n_labels, int(0.85 * points(ax, "y") / _LABEL_POINTS))
     for direction, (sign, colour) in _SIDES.items():
         called = genes[genes["side"] == sign]
-        ax.scatter(called["x"], called["y"], 9, colour, **style)
+        ax.scatter(called["x"], called["y"], 9, colour, label=direction, **style)
         ax.annotate(
             f"{len(called):,} {direction}",
             (0.5 + 0.48 * sign, 0.99),
@@ -55,9 +60,9 @@ def draw_volcano(ax: Axes, statistics: pd.DataFrame, note: str, n_labels: int) -
         )
         best = called.nlargest(n_labels, "least_change").sort_values("y", ascending=False)
         _name_genes(ax, best, sign * 1.1 * reach, top)
-    notes = textwrap.wrap(literal(note), int(points(ax, "x") / 6))
-    ax.set_xlabel("\n".join(["Log2 fold change", *notes]))
-    ax.set_ylabel("-Log10 local false sign rate")
+    ax.set_xlabel("Log2 fold change")
+    add_footnote(ax, sentence(note))
+    ax.set_ylabel(f"\N{MINUS SIGN}Log10 {measure}")
     open_frame(ax)
 
 

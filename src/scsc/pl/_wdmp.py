@@ -58,7 +58,7 @@ def wdmp(
     panels, is_one = overview_panels([(1, 1)] * 3), len(result.clusters) == 1
     if result.histogram is None:
         color = f"{key}_raw_cluster" if is_one else None
-        embedding(adata, color=color, key=key, mod=mod, ax=panels[0])
+        embedding(adata, color=color, gene_symbols=gene_symbols, key=key, mod=mod, ax=panels[0])
     else:
         density(adata, gene_symbols=gene_symbols, key=key, mod=mod, ax=panels[0])
     if is_one:
@@ -66,7 +66,7 @@ def wdmp(
     else:
         draw_composition(panels[1], adata, key, mod)
         level = "gene" if result.params.cluster == "genes" else "cell"
-        similarity(adata, level, key=key, mod=mod, ax=panels[2])
+        similarity(adata, level, gene_symbols=gene_symbols, key=key, mod=mod, ax=panels[2])
     psi(adata, key=key, mod=mod, ax=panels[3])
     counts = {
         "Clusters": result.n_clusters,
@@ -74,5 +74,5 @@ def wdmp(
         "Components": result.n_components,
     }
     draw_counts(panels[4], counts)
-    trace(adata, key=key, mod=mod, ax=panels[5])
+    trace(adata, gene_symbols=gene_symbols, key=key, mod=mod, ax=panels[5])
     return finish(panels, show)

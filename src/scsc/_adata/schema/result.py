@@ -328,6 +328,11 @@ class TwoLevelResult:
         """The names of ``cell_model.genes``."""
         return stored_names(self.entries, "model_gene")
 
+    @property
+    def has_traces(self) -> bool:
+        """Nothing is sampled for a result of ``ingest``."""
+        return "traces" in self.entries.uns
+
     @cached_property
     def traces(self) -> Traces:
         return unpack(self.entries, Traces, "traces")

@@ -25,7 +25,7 @@ class NamedTraces(NamedTuple):
 
 def named_traces(result: TwoLevelResult) -> NamedTraces:
     """Types that hold part of one of the sampler's states were never drawn, and have none."""
-    if "traces" not in result.entries.uns:
+    if not result.has_traces:
         raise ValueError(
             f"The result under key={result.key!r} has no traces, as nothing was sampled for it. "
             "Look at those of the reference."
