@@ -19,23 +19,36 @@ class SubjectSettings:
     max_subgroups: int = 15
     n_subgroups: int | None = None
     """Condition on this many subgroups."""
-    n_draws: int = 200
+    n_draws: int = 50
     """Kept draws per chain. The subject level sets its own warm-up and thinning."""
     priors: TwoLevelPriors = field(default_factory=TwoLevelPriors)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Loadings:
-    """What drives the axes. Each axis has loadings of unit length."""
+class Features:
+    """The features of expression: genes in one cell type, or over all."""
 
     gene: NDArray
-    """Per expression feature: a column of the sums."""
+    """A column of the sums."""
     cell_type: NDArray
-    """Per expression feature: a label of the sums as they were fitted, or ``ALL_TYPES``."""
+    """A label of the sums as they were fitted, or ``ALL_TYPES``."""
+    shape: NDArray
+    """Of the gamma distribution of fold changes between subjects."""
+    scale: NDArray
+    """What the log fold changes are multiplied by."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubjectMap:
+    """How a subject's sums become its scores. Each axis has loadings of unit length."""
+
+    features: Features
     expression: NDArray
-    """Expression features x expression axes."""
+    """Features x axes of expression."""
+    type_shape: NDArray
+    """Per column of ``fine_cells``: as ``Features.shape``."""
     composition: NDArray
-    """Columns of ``fine_cells`` x composition axes."""
+    """Columns of ``fine_cells`` x axes of composition."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,19 +60,21 @@ class SubjectFit:
     point: NDArray
     """Per subject: subgroups 0, 1, ... by falling size."""
     confidence: NDArray
-    """Per subject: the probability of its subgroup."""
+    """Per subject: the probability of its subgroup; zero for an outlier."""
     axes: NDArray
     """Subjects x axes: those of expression, then those of composition. There may be none."""
     axis_names: tuple[str, ...]
-    loadings: Loadings
+    map: SubjectMap
     separation: NDArray
     """Per axis: the share of its variance that lies between the subgroups."""
     parted_by: str
     """``"expression"``, ``"composition"``, ``"expression and composition"`` or ``"nothing"``."""
+    deciding_axes: NDArray
+    """The axes by which further subjects are placed in the subgroups."""
     outlier_score: NDArray
     outlier: NDArray
     tiny: NDArray
-    """Per subject: whether it has too few cells to shape the axes and subgroups."""
+    """Per subject: whether it has too few cells to shape the subgroups."""
     traces: dict[str, NDArray]
     """Chains x draws."""
     cautions: tuple[str, ...]

@@ -1,0 +1,61 @@
+"""Draw partitions from a mixture's posterior."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scsc._cohort.subjects.mixture.evidence import Mixture, Partition
+from scsc._cohort.subjects.mixture.jumps import Proposals, advance
+from scsc._cohort.subjects.mixture.search import Mode, find_modes, record_proposals
+from scsc._mcmc.chains import Chain, Runner
+
+_MIN_STEPS = 400  # Over all chains.
+_DRAWS_PER_CALL = 200  # Ctrl-C is heard between calls.
+_NEGLIGIBLE = 8.0  # Modes this far below the best in log evidence are left out.
+
+
+def sample_partitions(
+    mixture: Mixture, n_draws: int, runner: Runner, rng: np.random.Generator
+) -> tuple[NDArray, float]:
+    """(Chains x draws) x subjects: components without gaps.
+
+    Also the log odds of the best mode against the best with the fewest components.
+    """
+    modes = find_modes(mixture, rng)
+    simplest = min(modes, key=lambda mode: len(mode.state.levels))
+    log_odds = modes[0].log_evidence - simplest.log_evidence
+    modes = [mode for mode in modes if mode.log_evidence >= modes[0].log_evidence - _NEGLIGIBLE]
+    if all(len(mode.state.levels) == 1 for mode in modes):
+        return np.zeros((runner.n_chains * n_draws, len(mixture.scores)), np.int64), log_odds
+    sample = partial(
+        _sample_chain,
+        mixture=mixture,
+        modes=modes,
+        proposals=record_proposals(mixture, modes, rng),
+        n_draws=n_draws,
+        thinning=-(-_MIN_STEPS // (runner.n_chains * n_draws)),
+    )
+    chains = runner.run(sample, rng, -(-n_draws // _DRAWS_PER_CALL), "subgroups")
+    return np.concatenate(chains), log_odds
+
+
+def _sample_chain(
+    chain: Chain,
+    *,
+    mixture: Mixture,
+    modes: list[Mode],
+    proposals: Proposals,
+    n_draws: int,
+    thinning: int,
+) -> NDArray:
+    """Start from any mode, so that chains which cannot cross between modes disagree."""
+    start = modes[chain.rng.integers(len(modes))].state
+    state = Partition(start.labels.copy(), start.levels.copy())
+    draws = np.empty((n_draws, len(state.labels)), np.int64)
+    state = advance(mixture, proposals, state, draws[:1], n_draws * thinning // 3, chain.rng)
+    for first in range(0, n_draws, _DRAWS_PER_CALL):
+        part = draws[first : first + _DRAWS_PER_CALL]
+        state = advance(mixture, proposals, state, part, thinning, chain.rng)
+        chain.tick()
+    return draws

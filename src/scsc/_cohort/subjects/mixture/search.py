@@ -1,0 +1,104 @@
+"""Look for the modes of a mixture, and record Gibbs conditionals there for the jumps."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from scsc._cohort.subjects.mixture.evidence import IMPOSSIBLE, Mixture, Partition, log_posterior
+from scsc._cohort.subjects.mixture.gibbs import Conditionals, sweep
+from scsc._cohort.subjects.mixture.jumps import Proposals
+from scsc._mcmc.jit import kernel
+from scsc._posterior.kmeans import two_means
+
+_N_STARTS = 12
+_N_KEPT = 3
+_SWEEPS = 8
+_PROPOSALS_PER_MODE = 5
+_PATIENCE = 2  # One component fewer than the truth can fit no better than a single one.
+
+
+class Mode(NamedTuple):
+    """Where a short run ended."""
+
+    log_evidence: float
+    state: Partition
+
+
+@kernel
+def _run(
+    mixture: Mixture, state: Partition, n_sweeps: int, rng: Generator
+) -> tuple[float, Conditionals]:
+    """Sweep in place. Returns a lower estimate of the mode's evidence, and the last conditionals."""
+    total, n_scored = 0.0, (n_sweeps + 1) // 2
+    for index in range(n_sweeps):
+        conditionals = sweep(mixture, state, rng)
+        if index >= n_sweeps - n_scored:
+            total += log_posterior(mixture, state)
+            for table in conditionals:
+                for chance in table.ravel():
+                    if chance > 1e-4:
+                        total -= chance * np.log(chance)
+    return total / n_scored, conditionals
+
+
+def find_modes(mixture: Mixture, rng: Generator) -> list[Mode]:
+    """The modes, best first. Components are added while the evidence rises."""
+    allowed = np.flatnonzero(mixture.log_count > IMPOSSIBLE / 2)
+    modes: list[Mode] = []
+    best, record, n_worse = np.zeros(len(mixture.scores), np.int64), -np.inf, 0
+    for count in range(1, allowed[-1] + 1):
+        found = _modes_of_size(mixture, count, best, rng)
+        best = found[0].state.labels
+        if count in allowed:
+            modes += found
+            n_worse = 0 if found[0].log_evidence > record else n_worse + 1
+            record = max(record, found[0].log_evidence)
+        if n_worse == _PATIENCE:
+            break
+    return sorted(modes, key=lambda mode: -mode.log_evidence)
+
+
+def _modes_of_size(mixture: Mixture, count: int, coarser: NDArray, rng: Generator) -> list[Mode]:
+    """Run many starts briefly, and the best of them for longer."""
+    # The prior of the count is the same for all starts, and may be zero.
+    flat = mixture._replace(log_count=np.zeros_like(mixture.log_count))
+    middle = mixture.tightness.size // 2
+    starts = [coarser] if count == 1 else _starts(mixture.scores, coarser, rng)
+    states = [Partition(labels, np.full(count, middle)) for labels in starts]
+    states.sort(key=lambda state: -_run(flat, state, _SWEEPS, rng)[0])
+    log_prior = mixture.log_count[count]
+    scored = [(_run(flat, state, 2 * _SWEEPS, rng)[0], state) for state in states[:_N_KEPT]]
+    scored.sort(key=lambda pair: -pair[0])
+    return [Mode(score + log_prior, state) for score, state in scored]
+
+
+def _starts(scores: NDArray, coarser: NDArray, rng: Generator) -> list[NDArray]:
+    """Halve a component of ``coarser``: along each axis, then along random directions."""
+    n_axes, sizes = scores.shape[1], np.bincount(coarser)
+    whitened, starts = scores / scores.std(axis=0), []
+    homes = rng.choice(len(sizes), _N_STARTS, p=(sizes - 1) / (sizes - 1).sum())
+    for index, home in enumerate(homes):
+        members = np.flatnonzero(coarser == home)
+        points = whitened[members, : rng.integers(min(index, n_axes - 1), n_axes) + 1]
+        if index % 2 == 0:
+            points = scores[members, index // 2 % n_axes :]
+        second = two_means(points, rng.permutation(len(members))[:2])[0]
+        starts.append(coarser.copy())
+        starts[-1][members[second]] = len(sizes)
+    return starts
+
+
+def record_proposals(mixture: Mixture, modes: list[Mode], rng: Generator) -> Proposals:
+    """Conditionals around each mode, softened so that they reach every state."""
+    states = [mode.state for mode in modes for _ in range(_PROPOSALS_PER_MODE)]
+    counts = np.array([len(state.levels) for state in states])
+    n, n_levels = len(mixture.scores), mixture.tightness.size
+    labels = np.ones((len(states), n, counts.max()))
+    levels = np.ones((len(states), counts.max(), n_levels))
+    for index, (state, count) in enumerate(zip(states, counts, strict=True)):
+        found = _run(mixture, state, 2, rng)[1]
+        labels[index, :, :count] = (n * found.labels + 0.2 / count) / (n + 0.2)
+        levels[index, :count] = 0.8 * found.levels + 0.2 / n_levels
+    return Proposals(counts, labels, np.log(labels), levels)

@@ -1,0 +1,80 @@
+"""The priors and gaps under which the subjects' axes are searched for subgroups."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scsc._cohort.subjects.axes import Axes
+from scsc._cohort.subjects.mixture.evidence import IMPOSSIBLE, Mixture
+from scsc._cohort.subjects.mixture.gaps import Ruler
+from scsc._cohort.subjects.mixture.model import Prior, make_mixture
+from scsc._cohort.subjects.result import SubjectSettings
+
+COMPOSITION_AXES = 3  # Later ones are led by single rare types.
+_SUBJECTS_PER_AXIS = 4
+_RATIOS = 4.0 ** np.arange(6)  # From groups that overlap to groups 45 deviations apart.
+_VAGUE_DOF = 0.1  # Nearly free of scale: a long axis alone is no evidence of subgroups.
+_FIRM_DOF = 1000.0
+_GAIN_PER_SUBJECT = 0.1  # In log likelihood, asked of each component after the second.
+_BULK_SHARE = 0.025  # Per axis. Axes are fitted to the subjects that they score, and so to noise.
+_OVERLAP_DOUBT = 1.5  # In log odds: with no gap to vouch for them, groups need more evidence.
+_ROUND_SHARE = 0.5  # Of the variance, within round components.
+
+# As shares of ``subgroup_gap``. Expression has skewed gradients, of health and of handling, that
+# are to stay whole. Patient groups that are known to differ in composition overlap.
+_LEAST_GAP = {"expression": 0.8, "composition": 0.4}
+
+
+class View(NamedTuple):
+    """A mixture on some axes, and how its components become subgroups."""
+
+    mixture: Mixture
+    ruler: Ruler
+
+
+def free_view(name: str, axes: Axes, design: NDArray, settings: SubjectSettings) -> View:
+    """The subjects of a subgroup vary with any covariance."""
+    n, priors, genes = len(design), settings.priors, name == "expression"
+    available = axes.n_clear if genes else min(len(axes.signal), COMPOSITION_AXES)
+    n_axes = min(available, -(-(n - design.shape[1]) // _SUBJECTS_PER_AXIS))
+    counting = _counting(axes, n_axes)
+    log_count = _log_count(n, settings)
+    log_count[1:] -= _GAIN_PER_SUBJECT * n * np.arange(len(log_count) - 1)
+    log_count[1:] -= 0 if genes else _OVERLAP_DOUBT
+    log_axes = -np.log(np.arange(1, n_axes + 1))
+    prior = Prior(counting, _VAGUE_DOF, priors.subject_tail_dof, _RATIOS, log_axes, log_count)
+    floor = counting + (_BULK_SHARE * n_axes * axes.bulk if genes else 0) * np.eye(n_axes)
+    gap = float(priors.subgroup_gap)
+    return View(
+        make_mixture(design, axes.scores[:, :n_axes], axes.precision, prior),
+        Ruler(floor, np.linalg.inv(np.linalg.cholesky(counting)), gap, _LEAST_GAP[name] * gap),
+    )
+
+
+def counting_mixture(axes: Axes, design: NDArray, settings: SubjectSettings) -> Mixture:
+    """The subjects of a subgroup differ by counting noise alone, as in Wu and Luo's model."""
+    n_axes = min(len(axes.signal), COMPOSITION_AXES)
+    scatter, log_count = _FIRM_DOF * _counting(axes, n_axes), _log_count(len(design), settings)
+    prior = Prior(scatter, _FIRM_DOF, _FIRM_DOF, _RATIOS[:2], np.zeros(n_axes), log_count)
+    return make_mixture(design, axes.scores[:, :n_axes], axes.precision, prior)
+
+
+def round_mixture(views: list[Axes], design: NDArray, count: int) -> Mixture:
+    """Exactly ``count`` round components, which cut where the variance is. Views weigh alike."""
+    scores = np.hstack([axes.scores / np.linalg.norm(axes.scores) for axes in views])
+    n_axes = scores.shape[1]
+    scatter = _FIRM_DOF * _ROUND_SHARE * np.mean(scores**2) * np.eye(n_axes)
+    only_last = [np.r_[np.full(size - 1, IMPOSSIBLE), 0] for size in (n_axes, count)]
+    prior = Prior(scatter, _FIRM_DOF, _FIRM_DOF, _RATIOS, *only_last)
+    return make_mixture(design, scores, np.mean([axes.precision for axes in views], axis=0), prior)
+
+
+def _counting(axes: Axes, n_axes: int) -> NDArray:
+    return axes.counting[:n_axes, :n_axes] + 1e-9 * np.eye(n_axes)
+
+
+def _log_count(n: int, settings: SubjectSettings) -> NDArray:
+    """Each further component is ``subgroup_concentration`` times as likely."""
+    most = min(settings.max_subgroups, n // 2)
+    return np.arange(most) * np.log(settings.priors.subgroup_concentration)
