@@ -24,9 +24,9 @@ class TwoLevelPriors:
     subgroup_concentration: float = 0.5
     """nu, which sets how many subgroups to expect."""
     subgroup_gap: float = 5.5
-    """Least distance between subgroups, in deviations of their subjects (cohort model)."""
-    subject_tail_dof: float = 8.0
-    """Degrees of freedom of the Student noise between a subgroup's subjects (cohort model)."""
+    """The distance, in deviations of their subjects, of clear subgroups (cohort model)."""
+    subject_tail_dof: float = 4.0
+    """Of the Student noise: the fewer, the more groups differ in spread (cohort model)."""
     composition_concentration: float | None = None
     """gamma: how closely proportions of states follow the shared ones. ``None`` learns it."""
     composition_concentration_shape: float = 1.0

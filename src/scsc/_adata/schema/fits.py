@@ -37,8 +37,8 @@ def with_cohort_fit(result: TwoLevelResult, fit: CohortFit, genes: Genes) -> Two
     # The subject level has chains of its own, which are thinned to the length of the cells'.
     n_draws, n_own = fit.traces.state_effects.shape[1], subjects.draws.shape[1]
     kept = np.arange(n_draws) * n_own // n_draws
-    of_subjects = {**subjects.traces, "n_subgroups": _count_subgroups(result, subjects.draws)}
-    scalars = fit.traces.scalars | {name: values[:, kept] for name, values in of_subjects.items()}
+    n_subgroups = _count_subgroups(result, subjects.draws)
+    scalars = fit.traces.scalars | {"n_subgroups": n_subgroups[:, kept]}
     traces = Traces(
         genes=_unique(genes.names[fit.traces.genes]),
         state_effects=fit.traces.state_effects.astype(np.float32),

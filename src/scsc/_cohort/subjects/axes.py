@@ -7,26 +7,28 @@ from numpy.typing import NDArray
 
 from scsc._cohort.subjects.batches import residuals
 from scsc._cohort.subjects.deviations import Deviations
+from scsc._cohort.subjects.outliers import isolation
+from scsc._cohort.subjects.result import ViewMap
 
-MAX_AXES = 10
+_MAX_AXES = 10
 _ABOVE_BULK = 1.4  # A clear axis's variance over that of a typical later one.
-_EDGE_MARGIN = 1.5  # Times the standard error of the largest variance of noise.
+_EDGE_MARGIN = 1.5  # Over the root of the number of subjects: how far chance passes the edge.
 _RIDGE = 0.05  # Keeps subjects with next to no information from flying off the map.
 _FEW_GENES = 10
+_GENES_PER_FEW = 50  # In a small panel, ten genes are a programme.
 _FEW_GENES_SHARE = 2 / 3
 
 
 class Axes(NamedTuple):
     """One view of the subjects, expression or composition, by falling variance."""
 
-    loadings: NDArray  # features x axes
     scores: NDArray  # subjects x axes
-    precision: NDArray  # per subject: at most 1, and less for the poorly measured
+    precision: NDArray  # per subject: less for the poorly measured
     counting: NDArray  # axes x axes: the covariance that counting alone gives
-    signal: NDArray  # per axis: the share of its variance that counting cannot reach
+    signal: float  # the share of the first axis's variance that counting cannot reach
     bulk: float  # the sum of squares on a typical later axis
     n_clear: int  # the axes that stand out from the later ones
-    varies: bool  # whether the subjects differ by more than noise
+    varies: bool  # whether the subjects differ by more than counting noise
 
     def among(self, subjects: NDArray, design: NDArray) -> "Axes":
         """The principal axes of some subjects, within these; an outlier's own axis then goes."""
@@ -34,47 +36,46 @@ class Axes(NamedTuple):
         scores = residuals(self.scores[subjects], design, precision)
         variances, turn = np.linalg.eigh((scores.T * precision) @ scores)
         variances, turn = variances[::-1], turn[:, ::-1]
-        n_clear = np.count_nonzero(variances[: self.n_clear] > _ABOVE_BULK * self.bulk)
         return self._replace(
             scores=scores @ turn,
             precision=precision / precision.mean(),
             counting=turn.T @ self.counting @ turn,
-            n_clear=int(n_clear),
+            n_clear=int(np.count_nonzero(variances[: self.n_clear] > _ABOVE_BULK * self.bulk)),
         )
 
 
-def fit_axes(found: Deviations, design: NDArray, sample: NDArray, gene: NDArray | None) -> Axes:
-    """Learn the axes on a ``sample`` of the subjects, and score all."""
-    values = residuals(found.values, design)[sample]
-    dof = min(len(sample), len(design) - design.shape[1])
-    variances, loadings = _principal(values, dof)
-    if gene is not None and (narrow := _narrow_features(values, loadings, gene)).any():
+def fit_axes(
+    found: Deviations, design: NDArray, sample: NDArray, gene: NDArray | None = None
+) -> tuple[Axes, ViewMap, NDArray]:
+    """Learn the axes on a ``sample`` of the subjects, and score all; also their outlier scores.
+
+    Given each feature's ``gene``, directions that a few genes carry alone are set aside.
+    """
+    values, dof = residuals(found.values, design), min(len(sample), len(design) - design.shape[1])
+    variances, loadings = _principal(values[sample], dof)
+    if gene is not None and (narrow := _narrow_features(loadings, gene)).any():
         values[:, narrow] = 0
-        variances, loadings = _principal(values, dof)
-    scores, error = project(found, loadings, found.gain.mean(axis=0))
-    counting = (loadings.T * found.counting) @ loadings
+        variances, loadings = _principal(values[sample], dof)
+    n_axes, gain, noise = loadings.shape[1], found.gain.mean(axis=0), found.counting.sum()
+    scores, error = project(found, loadings, gain)
+    outlier_score, usual = isolation(values, sample, 2 * float(noise))
+    view_map = ViewMap(loadings=loadings, gain=gain, centre=scores.mean(axis=0), usual_square=usual)
+    if not n_axes:
+        return Axes(scores, error, np.zeros((0, 0)), 0, 0, 0, False), view_map, outlier_score
+
+    counting = ((loadings.T * found.counting) @ loadings).astype(float)
     # The largest variance that a principal axis of pure noise attains (Marchenko and Pastur).
-    edge = (np.sqrt(found.counting.sum()) + np.sqrt(dof * counting.diagonal())) ** 2
-    leading = variances[: len(edge)]
-    bulk = np.median(variances[min(len(edge), len(variances) // 2) :]) if len(edge) else 0
-    n_clear = int(np.count_nonzero(leading > _ABOVE_BULK * bulk))
-    noise = np.minimum(edge / leading, 1)
-    share = noise[: max(n_clear, 1)].mean() if len(edge) else 0
-    precision = 1 / (1 + share * np.maximum(error / np.median(error) - 1, 0))
-    return Axes(
-        loadings,
-        residuals(scores, design, precision),
-        precision,
-        counting.astype(float),
-        1 - noise,
-        float(bulk),
-        n_clear,
-        bool(
-            len(edge)
-            and noise[0] * (1 + _EDGE_MARGIN / np.sqrt(dof)) < 1
-            and (n_clear or gene is None)
-        ),
-    )
+    edge = (np.sqrt(noise) + np.sqrt(dof * counting.diagonal())) ** 2
+    noise_share = np.minimum(edge / variances[:n_axes], 1)
+    bulk = float(np.median(variances[min(n_axes, len(variances) // 2) :]))
+    n_clear = int(np.count_nonzero(variances[:n_axes] > _ABOVE_BULK * bulk))
+    # More cells shrink the counting noise, but not the subjects' own differences.
+    excess = np.maximum(error / np.median(error) - 1, 0)
+    precision = 1 / (1 + noise_share[: max(n_clear, 1)].mean() * excess)
+    varies = bool(noise_share[0] * (1 + _EDGE_MARGIN / np.sqrt(dof)) < 1)
+    scores = residuals(scores, design, precision)
+    axes = Axes(scores, precision, counting, 1 - noise_share[0], bulk, n_clear, varies)
+    return axes, view_map, outlier_score
 
 
 def project(found: Deviations, loadings: NDArray, usual_gain: NDArray) -> tuple[NDArray, NDArray]:
@@ -92,24 +93,23 @@ def project(found: Deviations, loadings: NDArray, usual_gain: NDArray) -> tuple[
 def _principal(values: NDArray, dof: int) -> tuple[NDArray, NDArray]:
     """All variances that are not zero, and the leading loadings, whose largest are positive."""
     wide = values.shape[1] >= len(values)
-    variances, vectors = np.linalg.eigh(
-        (values @ values.T if wide else values.T @ values).astype(float)
-    )
-    rank = min(np.count_nonzero(variances > 1e-5 * variances.max(initial=0) + 1e-6), dof)
-    variances, loadings = variances[::-1][:rank], vectors[:, ::-1][:, : min(rank, MAX_AXES)]
-    loadings = loadings.astype(values.dtype)
+    gram = values @ values.T if wide else values.T @ values
+    variances, vectors = np.linalg.eigh(gram.astype(float))
+    rank = min(int(np.count_nonzero(variances > 1e-5 * variances.max(initial=0) + 1e-6)), dof)
+    variances = variances[::-1][:rank]
+    loadings = vectors[:, ::-1][:, : min(rank, _MAX_AXES)].astype(values.dtype)
     if wide:
-        loadings = values.T @ loadings / np.sqrt(variances[:MAX_AXES], dtype=values.dtype)
+        loadings = values.T @ loadings / np.sqrt(variances[:_MAX_AXES]).astype(values.dtype)
     return variances, np.where((loadings**3).sum(axis=0) < 0, -loadings, loadings)
 
 
-def _narrow_features(values: NDArray, loadings: NDArray, gene: NDArray) -> NDArray:
+def _narrow_features(loadings: NDArray, gene: NDArray) -> NDArray:
     """Mask of the genes that carry a direction nearly alone, as sex or a common allele does."""
     genes, gene = np.unique(gene, return_inverse=True)
-    narrow, n_few = np.zeros(len(genes), bool), min(_FEW_GENES, len(genes) // 50)
+    narrow, n_few = np.zeros(len(genes), bool), min(_FEW_GENES, len(genes) // _GENES_PER_FEW)
     if n_few and loadings.size:
         # Principal axes mix causes, so look along the heaviest features' own loadings.
-        lengths = np.linalg.norm(loadings, axis=1)
+        lengths = np.linalg.norm(loadings, axis=1) + 1e-12
         for feature in np.argsort(-lengths)[: 2 * _FEW_GENES]:
             shares = np.bincount(gene, (loadings @ loadings[feature] / lengths[feature]) ** 2)
             top = np.argpartition(-shares, n_few)[:n_few]

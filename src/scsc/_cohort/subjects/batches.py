@@ -41,7 +41,10 @@ def residuals(values: NDArray, design: NDArray, weights: NDArray | None = None) 
 
 def pool_batches(sums: Sums) -> Sums:
     """One row per subject and type, in float32, less the batch effects seen within subjects."""
-    counts = sums.counts.astype(np.float32)
+    # Not astype, which would first sort the entries. Sums may sort them later, so share nothing.
+    given = sums.counts
+    stored = given.data.astype(np.float32), given.indices.copy(), given.indptr
+    counts = sparse.csr_array(stored, given.shape)
     units, unit = np.unique(
         np.column_stack([sums.subject, sums.batch]), axis=0, return_inverse=True
     )

@@ -4,26 +4,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._cohort.subjects.deviations import Deviations, fit_blocks, fit_shapes, shrink
+from scsc._cohort.subjects.result import Proportions
 
+_HALF_WEIGHT_CELLS = 20  # Subjects with many cells weigh alike in the mean proportions.
 _MAX_SHAPE = 10.0  # Few cells cannot show that a type is steady, and must not silence it.
 
 
-def describe_composition(cells: NDArray, blocks: list[NDArray]) -> tuple[Deviations, NDArray]:
-    """The deviations, and the types' shapes."""
-    observed, expected = cells.astype(float), _expected(cells, cells)
+def describe_composition(cells: NDArray, blocks: list[NDArray]) -> tuple[Deviations, Proportions]:
+    """The deviations of a cohort from its own mean."""
+    n_cells = cells.sum(axis=1, keepdims=True)
+    share = (cells / (n_cells + _HALF_WEIGHT_CELLS)).sum(axis=0)
+    observed, expected = cells.astype(float), n_cells * share / share.sum()
     shape = fit_shapes(observed, expected, fit_blocks(observed, expected, blocks))
-    shape = np.minimum(shape, _MAX_SHAPE)
-    return _centred(shrink(observed, expected, shape)), shape
+    proportions = Proportions(share=share / share.sum(), shape=np.minimum(shape, _MAX_SHAPE))
+    return _centred(shrink(observed, expected, proportions.shape)), proportions
 
 
-def measure_composition(cells: NDArray, reference: NDArray, shape: NDArray) -> Deviations:
+def measure_composition(cells: NDArray, proportions: Proportions) -> Deviations:
     """The deviations of new subjects from a reference."""
-    return _centred(shrink(cells, _expected(cells, reference), shape))
-
-
-def _expected(cells: NDArray, reference: NDArray) -> NDArray:
-    shares = (reference / (reference.sum(axis=1, keepdims=True) + 20)).sum(axis=0)
-    return np.outer(cells.sum(axis=1), shares / shares.sum())
+    expected = np.outer(cells.sum(axis=1), proportions.share)
+    return _centred(shrink(cells, expected, proportions.shape))
 
 
 def _centred(found: Deviations) -> Deviations:

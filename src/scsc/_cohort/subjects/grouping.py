@@ -1,15 +1,18 @@
 """Draws of the subgroups, from the two views of the subjects."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import log_expit
 
 from scsc._cohort.subjects.axes import Axes
+from scsc._cohort.subjects.mixture.evidence import Mixture
 from scsc._cohort.subjects.mixture.gaps import join_components, measure_gaps
 from scsc._cohort.subjects.mixture.sampler import sample_partitions
 from scsc._cohort.subjects.result import SubjectSettings
-from scsc._cohort.subjects.views import View, counting_mixture, free_view, round_mixture
+from scsc._cohort.subjects.views import OVERLAP_LOG_ODDS, counting_mixture, free_view, round_mixture
 from scsc._mcmc.chains import Runner
 from scsc._posterior.partitions import (
     binder_draw,
@@ -20,11 +23,11 @@ from scsc._posterior.partitions import (
 )
 
 MIN_SUBJECTS = 4  # Two subgroups of two.
-_OVERWHELMING = 10.0  # The log odds from which expression may part groups by less than a full gap.
 _MAX_COUNTING_SIGNAL = 0.65  # Beyond this, the shape of the cloud tells groups from a gradient.
 _MIN_CROSSED = 3  # Subjects in each combination of the two views' subgroups.
 _PARTING_GAP = 2.0  # Two normal groups any closer have a single peak.
-_DRAWS_IN_POINT = 60
+_CLEAR_SHARE = 0.7  # Of a full gap: above what halving an even gradient gives.
+_DRAWS_IN_POINT = 40
 
 
 class Grouping(NamedTuple):
@@ -33,127 +36,130 @@ class Grouping(NamedTuple):
     draws: NDArray  # (chains x draws) x subjects
     point: NDArray
     parted_by: list[str]
-    by_counting: bool  # whether subjects of a subgroup were assumed to differ by counting alone
+    by_counting: bool  # whether the subjects of a subgroup were taken to differ by counting alone
 
 
-def group_subjects(
-    axes: dict[str, Axes],
-    design: NDArray,
-    alike: bool,
-    settings: SubjectSettings,
-    runner: Runner,
-    rng: np.random.Generator,
-) -> Grouping:
-    """``alike`` says that the subjects show no expression of their own."""
-    n, wanted = len(design), settings.n_subgroups
-    varying = {
-        name: view
-        for name, view in axes.items()
-        if view.varies and (view.n_clear or name != "expression")
-    }
-    free = (
-        n >= MIN_SUBJECTS
-        and n - design.shape[1] >= 2
-        and settings.max_subgroups > 1
-        and wanted != 1
-    )
-    views = {
-        name: free_view(name, view, design, settings) for name, view in varying.items() if free
-    }
-    draws, gaps = np.zeros((runner.n_chains * settings.n_draws, n), np.int64), np.zeros(1)
-    by_counting, by_expression = False, np.zeros(1, bool)
-    for name, view in views.items():
-        if name == "composition" and alike and axes[name].signal[0] < _MAX_COUNTING_SIGNAL:
-            mixture = counting_mixture(axes[name], design, settings)
-            new = sample_partitions(mixture, settings.n_draws, runner, rng)[0]
-            by_counting = not draws.any(axis=1).mean() > 0.5
-            draws = np.where(gaps[:, None] > 0, draws, new)
+class _Drawn(NamedTuple):
+    labels: NDArray  # draws x subjects
+    gaps: NDArray  # per draw; zero for one subgroup
+
+
+@dataclass(frozen=True)
+class Grouper:
+    """Finds the subgroups among the subjects that ``axes`` and ``design`` describe."""
+
+    axes: dict[str, Axes]
+    design: NDArray
+    alike: bool
+    """Whether the subjects show no expression of their own."""
+    counted: bool
+    """Whether they have enough cells per type for counting noise to be about normal."""
+    settings: SubjectSettings
+    runner: Runner
+    rng: np.random.Generator
+
+    @property
+    def varying(self) -> list[str]:
+        """The views in which the subjects differ by more than noise."""
+        clear = {"expression": self.axes["expression"].n_clear > 0, "composition": True}
+        return [name for name, axes in self.axes.items() if axes.varies and clear[name]]
+
+    @property
+    def can_search(self) -> bool:
+        (n, n_fixed), settings = self.design.shape, self.settings
+        several = settings.max_subgroups > 1 and settings.n_subgroups != 1
+        return several and n >= MIN_SUBJECTS and n - n_fixed > 1
+
+    def run(self) -> Grouping:
+        if self.settings.n_subgroups is not None:
+            return self._given_number(self.settings.n_subgroups)
+        expression = self._draw_view("expression")
+        faint = self.axes["composition"].signal < _MAX_COUNTING_SIGNAL
+        by_counting = self.alike and self.counted and faint and expression.gaps.mean() == 0
+        if by_counting and self.can_search and "composition" in self.varying:
+            draws = self._sample(
+                counting_mixture(self.axes["composition"], self.design, self.settings)
+            )
         else:
-            new, new_gaps = _draw_view(name, view, settings.n_draws, runner, rng)
-            draws = _combine(draws, gaps, new, new_gaps, settings)
-            gaps = np.maximum(gaps, new_gaps)
-            by_expression = by_expression | ((new_gaps > 0) & (name == "expression"))
+            draws = self._combine(expression, self._draw_view("composition"))
+        counts = draws.max(axis=1) + 1
+        count = 1 if np.mean(counts == 1) >= 0.5 else np.bincount(counts)[2:].argmax() + 2
+        point = _point(draws[counts == count])
+        return Grouping(draws, point, self._parting(self.varying, point), by_counting and count > 1)
 
-    counts = draws.max(axis=1) + 1
-    if wanted is None:
-        wanted = 1 if np.mean(counts == 1) >= 0.5 else int(np.bincount(counts)[2:].argmax()) + 2
-    elif wanted == 1 or np.mean((counts == wanted) & by_expression) >= 0.5:
-        draws = _only(draws, counts == wanted, rng)
-    else:
-        chosen = {name: view for name, view in varying.items() if name != "expression" or not alike}
-        chosen = chosen or {name: view for name, view in axes.items() if view.scores.any()}
-        draws, by_counting = _cut(list(chosen.values()), design, settings, runner, rng), False
-        views = {name: view for name, view in views.items() if name in chosen} or dict.fromkeys(
-            chosen
+    def _sample(self, mixture: Mixture) -> NDArray:
+        return sample_partitions(mixture, self.settings.n_draws, self.runner, self.rng)[0]
+
+    def _draw_view(self, name: str, doubt_overlap: bool = True) -> _Drawn:
+        if not self.can_search or name not in self.varying:
+            shape = self.runner.n_chains * self.settings.n_draws, len(self.design)
+            return _Drawn(np.zeros(shape, np.int64), np.zeros(shape[0]))
+        mixture, ruler = free_view(name, self.axes[name], self.design, self.settings)
+        labels, log_odds = sample_partitions(mixture, self.settings.n_draws, self.runner, self.rng)
+        if not doubt_overlap:
+            ruler = ruler._replace(least_gap=min(_PARTING_GAP, ruler.least_gap))
+            return _Drawn(labels, join_components(mixture, labels, ruler))
+        gaps = join_components(mixture, labels, ruler)
+        # Groups that overlap have lower prior odds than the sampler gave them.
+        chance = np.exp(log_expit(log_odds + OVERLAP_LOG_ODDS[name]) - log_expit(log_odds))
+        kept = (gaps >= ruler.full_gap) | (self.rng.random(len(gaps)) < chance)
+        return _Drawn(labels * kept[:, None], gaps * kept)
+
+    def _combine(self, first: _Drawn, second: _Drawn) -> NDArray:
+        """Per draw, the view with the wider gap; or both, where they cross with full gaps."""
+        draws = np.where((first.gaps >= second.gaps)[:, None], first.labels, second.labels)
+        both = np.minimum(first.gaps, second.gaps) >= self.settings.priors.subgroup_gap
+        for draw in np.flatnonzero(both):
+            crossed = without_gaps(first.labels[draw] * draws.shape[1] + second.labels[draw])
+            sizes = np.bincount(crossed)
+            if sizes.min() >= _MIN_CROSSED and len(sizes) <= self.settings.max_subgroups:
+                draws[draw] = crossed
+        return draws
+
+    def _given_number(self, count: int) -> Grouping:
+        """Expression's subgroups if they are that many, as they may lie on a minor axis."""
+        (draws, gaps), n, names = (
+            self._draw_view("expression", False),
+            len(self.design),
+            self.varying,
         )
-    point = _point(draws[draws.max(axis=1) + 1 == wanted])
-    return Grouping(draws, point, _parting_views(views, point), by_counting and wanted > 1)
+        fits = (draws.max(axis=1) + 1 == count) & (
+            gaps >= _CLEAR_SHARE * self.settings.priors.subgroup_gap
+        )
+        if fits.mean() >= 0.5 and "composition" in names:
+            fits &= gaps >= np.median(self._draw_view("composition").gaps)
+        if fits.mean() >= 0.5:
+            draws[~fits] = draws[self.rng.choice(np.flatnonzero(fits), np.count_nonzero(~fits))]
+        elif count > 1:
+            if self.alike and "composition" in names:
+                names = ["composition"]
+            names = names or [name for name, axes in self.axes.items() if axes.scores.any()]
+            if names and count < n:
+                views = [self.axes[name] for name in names]
+                draws = self._sample(round_mixture(views, self.design, count))
+            else:
+                draws = self.rng.permuted(np.tile(np.arange(n) % count, (len(draws), 1)), axis=1)
+        point = _point(draws)
+        return Grouping(draws, point, self._parting(names, point), False)
 
-
-def _draw_view(
-    name: str, view: View, n_draws: int, runner: Runner, rng: np.random.Generator
-) -> tuple[NDArray, NDArray]:
-    """Draws of one view's subgroups, and the gap in each."""
-    draws, log_odds = sample_partitions(view.mixture, n_draws, runner, rng)
-    ruler = view.ruler
-    if name == "expression" and log_odds < _OVERWHELMING:
-        ruler = ruler._replace(least_gap=ruler.full_gap)
-    return draws, join_components(view.mixture, draws, ruler)
-
-
-def _combine(
-    first: NDArray,
-    first_gaps: NDArray,
-    second: NDArray,
-    second_gaps: NDArray,
-    settings: SubjectSettings,
-) -> NDArray:
-    """Per draw, the view with the wider gap; or both, where they cross with full gaps."""
-    draws = np.where((first_gaps >= second_gaps)[:, None], first, second)
-    for index in np.flatnonzero(
-        np.minimum(first_gaps, second_gaps) >= settings.priors.subgroup_gap
-    ):
-        crossed = without_gaps(first[index] * (second[index].max() + 1) + second[index])
-        if np.bincount(crossed).min() >= _MIN_CROSSED and crossed.max() < settings.max_subgroups:
-            draws[index] = crossed
-    return draws
-
-
-def _only(draws: NDArray, kept: NDArray, rng: np.random.Generator) -> NDArray:
-    """Replace the other draws by kept ones."""
-    return draws[np.where(kept, np.arange(len(kept)), rng.choice(np.flatnonzero(kept), len(kept)))]
-
-
-def _cut(
-    views: list[Axes],
-    design: NDArray,
-    settings: SubjectSettings,
-    runner: Runner,
-    rng: np.random.Generator,
-) -> NDArray:
-    """Draws of as many subgroups as the user wants, where the data show another number."""
-    n, count = len(design), settings.n_subgroups or 1
-    if not views or count >= n:
-        dealt = np.tile(np.arange(n) % count, (runner.n_chains * settings.n_draws, 1))
-        return rng.permuted(dealt, axis=1)
-    return sample_partitions(round_mixture(views, design, count), settings.n_draws, runner, rng)[0]
+    def _parting(self, names: list[str], point: NDArray) -> list[str]:
+        """The views in which some two subgroups lie apart; at least the one where they do most."""
+        if not point.any():
+            return []
+        if len(names) < 2 or not self.can_search or not set(names) <= set(self.varying):
+            return names
+        views = (free_view(name, self.axes[name], self.design, self.settings) for name in names)
+        gaps = [measure_gaps(mixture, point, ruler).max() for mixture, ruler in views]
+        least = min(_PARTING_GAP, max(gaps))
+        return [name for name, gap in zip(names, gaps, strict=True) if gap >= least]
 
 
 def _point(draws: NDArray) -> NDArray:
     """The point estimate of draws that all have the same number of subgroups, with that number."""
-    draws = draws[evenly_spaced(len(draws), _DRAWS_IN_POINT)]
+    draws = np.array(
+        [by_falling_size(draws[row]) for row in evenly_spaced(len(draws), _DRAWS_IN_POINT)]
+    )
     if (draws == draws[0]).all():
-        return by_falling_size(draws[0])
+        return draws[0]
     point = estimate_partition(draws)
-    return point if point.max() == draws.max() else by_falling_size(draws[binder_draw(draws)])
-
-
-def _parting_views(views: dict, point: NDArray) -> list[str]:
-    """The views in which some two subgroups lie apart; at least the one in which they do most."""
-    if not point.any():
-        return []
-    gaps = {
-        name: _PARTING_GAP if view is None else measure_gaps(view.mixture, point, view.ruler).max()
-        for name, view in views.items()
-    }
-    return [name for name, gap in gaps.items() if gap >= min(_PARTING_GAP, max(gaps.values()))]
+    return point if point.max() == draws.max() else draws[binder_draw(draws)]

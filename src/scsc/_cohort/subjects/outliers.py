@@ -1,4 +1,4 @@
-"""Samples that are unlike all others."""
+"""Subjects that are unlike all others, or too small to judge."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,30 +6,33 @@ from numpy.typing import NDArray
 _OUTLIER_SCORE = 2.0
 _MIN_SUBJECTS = 5  # Fewer do not say what a usual distance is.
 _USUAL_QUANTILE = 1 / 3  # Up to three equal subgroups, this is a distance within one of them.
+_TINY_CELLS = 10
+_TINY_SHARE = 0.1  # Of the median subject's cells.
 
 
-def isolation(
-    points: NDArray, cohort: NDArray, floor: float, itself: NDArray | None = None
-) -> NDArray:
-    """Each point's distance to its nearest in the ``cohort``, over the usual distance there.
+def find_tiny(n_cells: NDArray, usual: float) -> NDArray:
+    """Subjects with few cells, both outright and beside the ``usual`` number."""
+    return n_cells < min(_TINY_CELLS, _TINY_SHARE * usual)
 
-    Its square is at least ``floor``. ``itself`` says which of the points the cohort's rows are.
+
+def isolation(points: NDArray, sample: NDArray, floor: float) -> tuple[NDArray, float]:
+    """Each point's distance to its nearest other in the ``sample``, over the usual distance there.
+
+    Also the square of that usual distance, which is at least ``floor``.
     """
-    if len(cohort) < 3 or not cohort.size:
-        return np.zeros(len(points))
-    squares = _squared_distances(points, cohort)
-    among = _squared_distances(cohort, cohort) if itself is None else squares[itself]
-    usual = np.quantile(among[np.triu_indices(len(cohort), 1)], _USUAL_QUANTILE)
-    usual = max(usual, floor)
-    if itself is not None:
-        squares[itself, np.arange(len(cohort))] = np.inf
-    return np.sqrt(squares.min(axis=1) / usual) if usual > 1e-9 else np.zeros(len(points))
+    if len(sample) < 2:
+        return np.zeros(len(points)), max(floor, 1.0)
+    squares = squared_distances(points, points[sample])
+    pairs = squares[sample][np.triu_indices(len(sample), 1)]
+    usual = max(float(np.quantile(pairs, _USUAL_QUANTILE)), floor, 1e-6)
+    squares[sample, np.arange(len(sample))] = np.inf
+    return np.sqrt(squares.min(axis=1) / usual), usual
 
 
 def flag_outliers(scores: NDArray, n_compared: int) -> NDArray:
     return (scores > _OUTLIER_SCORE) & (n_compared >= _MIN_SUBJECTS)
 
 
-def _squared_distances(points: NDArray, others: NDArray) -> NDArray:
+def squared_distances(points: NDArray, others: NDArray) -> NDArray:
     lengths = np.vecdot(points, points)[:, None] + np.vecdot(others, others)
     return np.maximum(lengths - 2 * points @ others.T, 0).astype(float)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from scsc._priors import TwoLevelPriors
 
+VIEWS = "expression", "composition"
 ALL_TYPES = -1
 """Stands for a cell type where a gene's change is shared by all of them."""
 
@@ -19,36 +20,76 @@ class SubjectSettings:
     max_subgroups: int = 15
     n_subgroups: int | None = None
     """Condition on this many subgroups."""
-    n_draws: int = 50
+    n_draws: int = 40
     """Kept draws per chain. The subject level sets its own warm-up and thinning."""
     priors: TwoLevelPriors = field(default_factory=TwoLevelPriors)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Features:
-    """The features of expression: genes in one cell type, or over all."""
+    """The features of expression, each a gene in one cell type or over all, and their reference."""
 
+    columns: NDArray
+    """The columns of the sums that hold the genes needed here; -1 for one that they lack."""
+    means: NDArray
+    """Cell types as fitted x those genes: the counts of an average subject."""
     gene: NDArray
-    """A column of the sums."""
+    """Per feature: its place in ``columns``."""
     cell_type: NDArray
-    """A label of the sums as they were fitted, or ``ALL_TYPES``."""
+    """Per feature: a type as fitted, or ``ALL_TYPES``."""
     shape: NDArray
-    """Of the gamma distribution of fold changes between subjects."""
+    """Per feature: of the gamma distribution of fold changes between subjects."""
     scale: NDArray
-    """What the log fold changes are multiplied by."""
+    """Per feature: what its log fold changes are multiplied by."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class SubjectMap:
-    """How a subject's sums become its scores. Each axis has loadings of unit length."""
+class Proportions:
+    """The features of composition, one per column of ``fine_cells``."""
+
+    share: NDArray
+    shape: NDArray
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViewMap:
+    """How the features of one view become scores."""
+
+    loadings: NDArray
+    """Features x axes, each of unit length."""
+    gain: NDArray
+    """Per feature: the share of a true change that an average subject shows."""
+    centre: NDArray
+    """Per axis."""
+    usual_square: float
+    """The squared distance between two like subjects."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classifier:
+    """Student noise around the subgroups' centres."""
+
+    axes: NDArray
+    """The columns of ``SubjectFit.axes`` that it looks at."""
+    sizes: NDArray
+    centres: NDArray
+    """Subgroups x those axes."""
+    covariance: NDArray
+    tail_dof: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubjectModel:
+    """All that is needed to place new subjects."""
 
     features: Features
-    expression: NDArray
-    """Features x axes of expression."""
-    type_shape: NDArray
-    """Per column of ``fine_cells``: as ``Features.shape``."""
-    composition: NDArray
-    """Columns of ``fine_cells`` x axes of composition."""
+    proportions: Proportions
+    maps: dict[str, ViewMap]
+    """By the names in ``VIEWS``."""
+    classifier: Classifier
+    scores: NDArray
+    """The axes of the subjects that the model was learnt on."""
+    usual_cells: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,18 +105,14 @@ class SubjectFit:
     axes: NDArray
     """Subjects x axes: those of expression, then those of composition. There may be none."""
     axis_names: tuple[str, ...]
-    map: SubjectMap
     separation: NDArray
     """Per axis: the share of its variance that lies between the subgroups."""
     parted_by: str
     """``"expression"``, ``"composition"``, ``"expression and composition"`` or ``"nothing"``."""
-    deciding_axes: NDArray
-    """The axes by which further subjects are placed in the subgroups."""
     outlier_score: NDArray
     outlier: NDArray
     tiny: NDArray
     """Per subject: whether it has too few cells to shape the subgroups."""
-    traces: dict[str, NDArray]
-    """Chains x draws."""
+    model: SubjectModel
     cautions: tuple[str, ...]
     """Messages for the user, to be completed by ``message.format(*subject_names)``."""

@@ -18,12 +18,13 @@ _VAGUE_DOF = 0.1  # Nearly free of scale: a long axis alone is no evidence of su
 _FIRM_DOF = 1000.0
 _GAIN_PER_SUBJECT = 0.1  # In log likelihood, asked of each component after the second.
 _BULK_SHARE = 0.025  # Per axis. Axes are fitted to the subjects that they score, and so to noise.
-_OVERLAP_DOUBT = 1.5  # In log odds: with no gap to vouch for them, groups need more evidence.
 _ROUND_SHARE = 0.5  # Of the variance, within round components.
 
-# As shares of ``subgroup_gap``. Expression has skewed gradients, of health and of handling, that
-# are to stay whole. Patient groups that are known to differ in composition overlap.
+# Groups without a full gap count from this share of ``subgroup_gap``, and at these prior log odds.
+# Expression has skewed gradients, of health and of handling, that are to stay whole. Patient groups
+# that are known to differ in composition overlap.
 _LEAST_GAP = {"expression": 0.8, "composition": 0.4}
+OVERLAP_LOG_ODDS = {"expression": -8.0, "composition": -2.0}
 
 
 class View(NamedTuple):
@@ -36,12 +37,11 @@ class View(NamedTuple):
 def free_view(name: str, axes: Axes, design: NDArray, settings: SubjectSettings) -> View:
     """The subjects of a subgroup vary with any covariance."""
     n, priors, genes = len(design), settings.priors, name == "expression"
-    available = axes.n_clear if genes else min(len(axes.signal), COMPOSITION_AXES)
+    available = axes.n_clear if genes else min(axes.scores.shape[1], COMPOSITION_AXES)
     n_axes = min(available, -(-(n - design.shape[1]) // _SUBJECTS_PER_AXIS))
     counting = _counting(axes, n_axes)
     log_count = _log_count(n, settings)
     log_count[1:] -= _GAIN_PER_SUBJECT * n * np.arange(len(log_count) - 1)
-    log_count[1:] -= 0 if genes else _OVERLAP_DOUBT
     log_axes = -np.log(np.arange(1, n_axes + 1))
     prior = Prior(counting, _VAGUE_DOF, priors.subject_tail_dof, _RATIOS, log_axes, log_count)
     floor = counting + (_BULK_SHARE * n_axes * axes.bulk if genes else 0) * np.eye(n_axes)
@@ -54,7 +54,7 @@ def free_view(name: str, axes: Axes, design: NDArray, settings: SubjectSettings)
 
 def counting_mixture(axes: Axes, design: NDArray, settings: SubjectSettings) -> Mixture:
     """The subjects of a subgroup differ by counting noise alone, as in Wu and Luo's model."""
-    n_axes = min(len(axes.signal), COMPOSITION_AXES)
+    n_axes = min(axes.scores.shape[1], COMPOSITION_AXES)
     scatter, log_count = _FIRM_DOF * _counting(axes, n_axes), _log_count(len(design), settings)
     prior = Prior(scatter, _FIRM_DOF, _FIRM_DOF, _RATIOS[:2], np.zeros(n_axes), log_count)
     return make_mixture(design, axes.scores[:, :n_axes], axes.precision, prior)
@@ -75,6 +75,6 @@ def _counting(axes: Axes, n_axes: int) -> NDArray:
 
 
 def _log_count(n: int, settings: SubjectSettings) -> NDArray:
-    """Each further component is ``subgroup_concentration`` times as likely."""
-    most = min(settings.max_subgroups, n // 2)
-    return np.arange(most) * np.log(settings.priors.subgroup_concentration)
+    """The prior of k components is proportional to k times ``subgroup_concentration`` to the k."""
+    k = np.arange(1, min(settings.max_subgroups, n // 2) + 1)
+    return np.log(k) + k * np.log(settings.priors.subgroup_concentration)

@@ -14,6 +14,8 @@ from scsc._cohort.subjects.mixture.evidence import Mixture, Partition, log_poste
 from scsc._cohort.subjects.mixture.gibbs import choose, sweep
 from scsc._mcmc.jit import kernel
 
+_TRIES = 2
+
 
 class Proposals(NamedTuple):
     """Equally likely product distributions, padded to the largest number of components."""
@@ -70,25 +72,30 @@ def _log_proposal(proposals: Proposals, state: Partition) -> float:
 
 @kernel
 def jump(mixture: Mixture, proposals: Proposals, state: Partition, rng: Generator) -> Partition:
-    """Propose a whole new state, and return it or the old one."""
-    index = int(rng.random() * len(proposals.n_components))
-    count = proposals.n_components[index]
-    labels, levels = np.empty(len(state.labels), np.int64), np.empty(count, np.int64)
-    occupied = np.zeros(count, np.bool_)
-    for subject in range(len(labels)):
-        labels[subject] = choose(proposals.labels[index, subject, :count], rng.random())
-        occupied[labels[subject]] = True
-    for label in range(count):
-        levels[label] = choose(proposals.levels[index, label], rng.random())
-        if not occupied[label]:
-            return state
-    new = Partition(labels, levels)
-    for label, name in enumerate(_match(proposals, index, new)):
-        if name != label:
-            return state
-    log_odds = log_posterior(mixture, new) - _log_proposal(proposals, new)
-    log_odds -= log_posterior(mixture, state) - _log_proposal(proposals, state)
-    return new if np.log(rng.random()) < log_odds else state
+    """Propose whole new states a few times, and return the last that was accepted."""
+    current = np.inf  # The state's log importance weight, once it is needed.
+    for _ in range(_TRIES):
+        index = int(rng.random() * len(proposals.n_components))
+        count = proposals.n_components[index]
+        new = Partition(np.empty(len(state.labels), np.int64), np.empty(count, np.int64))
+        sizes = np.zeros(count)
+        for subject in range(len(state.labels)):
+            new.labels[subject] = choose(proposals.labels[index, subject, :count], rng.random())
+            sizes[new.labels[subject]] += 1
+        valid = True
+        for label in range(count):
+            new.levels[label] = choose(proposals.levels[index, label], rng.random())
+            valid &= sizes[label] > 0
+        if valid:
+            for label, name in enumerate(_match(proposals, index, new)):
+                valid &= name == label
+        if valid:
+            if current == np.inf:
+                current = log_posterior(mixture, state) - _log_proposal(proposals, state)
+            weight = log_posterior(mixture, new) - _log_proposal(proposals, new)
+            if np.log(rng.random()) < weight - current:
+                state, current = new, weight
+    return state
 
 
 @kernel

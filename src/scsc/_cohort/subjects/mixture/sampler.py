@@ -4,13 +4,15 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from scsc._cohort.subjects.mixture.evidence import Mixture, Partition
 from scsc._cohort.subjects.mixture.jumps import Proposals, advance
 from scsc._cohort.subjects.mixture.search import Mode, find_modes, record_proposals
 from scsc._mcmc.chains import Chain, Runner
 
-_MIN_STEPS = 400  # Over all chains.
+_SUBJECT_STEPS = 30_000  # Subjects times steps, over all chains: small cohorts mix slowest.
+_MOST_STEPS = 1200
 _DRAWS_PER_CALL = 200  # Ctrl-C is heard between calls.
 _NEGLIGIBLE = 8.0  # Modes this far below the best in log evidence are left out.
 
@@ -28,13 +30,14 @@ def sample_partitions(
     modes = [mode for mode in modes if mode.log_evidence >= modes[0].log_evidence - _NEGLIGIBLE]
     if all(len(mode.state.levels) == 1 for mode in modes):
         return np.zeros((runner.n_chains * n_draws, len(mixture.scores)), np.int64), log_odds
+    n_steps = min(_SUBJECT_STEPS // len(mixture.scores), _MOST_STEPS)
     sample = partial(
         _sample_chain,
         mixture=mixture,
         modes=modes,
         proposals=record_proposals(mixture, modes, rng),
         n_draws=n_draws,
-        thinning=-(-_MIN_STEPS // (runner.n_chains * n_draws)),
+        thinning=max(round(n_steps / (runner.n_chains * n_draws)), 1),
     )
     chains = runner.run(sample, rng, -(-n_draws // _DRAWS_PER_CALL), "subgroups")
     return np.concatenate(chains), log_odds
@@ -49,11 +52,12 @@ def _sample_chain(
     n_draws: int,
     thinning: int,
 ) -> NDArray:
-    """Start from any mode, so that chains which cannot cross between modes disagree."""
-    start = modes[chain.rng.integers(len(modes))].state
+    """Starts are more dispersed than the posterior, so that chains which cannot jump disagree."""
+    chances = softmax([mode.log_evidence / 2 for mode in modes])
+    start = modes[chain.rng.choice(len(modes), p=chances)].state
     state = Partition(start.labels.copy(), start.levels.copy())
     draws = np.empty((n_draws, len(state.labels)), np.int64)
-    state = advance(mixture, proposals, state, draws[:1], n_draws * thinning // 3, chain.rng)
+    state = advance(mixture, proposals, state, draws[:1], n_draws * thinning // 4 + 1, chain.rng)
     for first in range(0, n_draws, _DRAWS_PER_CALL):
         part = draws[first : first + _DRAWS_PER_CALL]
         state = advance(mixture, proposals, state, part, thinning, chain.rng)

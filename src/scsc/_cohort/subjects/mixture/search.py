@@ -10,12 +10,10 @@ from scsc._cohort.subjects.mixture.evidence import IMPOSSIBLE, Mixture, Partitio
 from scsc._cohort.subjects.mixture.gibbs import Conditionals, sweep
 from scsc._cohort.subjects.mixture.jumps import Proposals
 from scsc._mcmc.jit import kernel
-from scsc._posterior.kmeans import two_means
 
-_N_STARTS = 12
-_N_KEPT = 3
-_SWEEPS = 8
-_PROPOSALS_PER_MODE = 5
+_ROUNDS = (40, 2), (10, 6), (3, 15)  # How many starts are still in, and their further sweeps.
+_CHEAP_SUBJECTS = 80  # Larger cohorts have fewer false modes, and get fewer starts.
+_PROPOSALS_PER_MODE = 12
 _PATIENCE = 2  # One component fewer than the truth can fit no better than a single one.
 
 
@@ -30,8 +28,8 @@ class Mode(NamedTuple):
 def _run(
     mixture: Mixture, state: Partition, n_sweeps: int, rng: Generator
 ) -> tuple[float, Conditionals]:
-    """Sweep in place. Returns a lower estimate of the mode's evidence, and the last conditionals."""
-    total, n_scored = 0.0, (n_sweeps + 1) // 2
+    """Sweep in place; return a low estimate of the mode's evidence, and the last conditionals."""
+    total, n_scored = 0.0, (n_sweeps + 2) // 3
     for index in range(n_sweeps):
         conditionals = sweep(mixture, state, rng)
         if index >= n_sweeps - n_scored:
@@ -64,29 +62,35 @@ def _modes_of_size(mixture: Mixture, count: int, coarser: NDArray, rng: Generato
     """Run many starts briefly, and the best of them for longer."""
     # The prior of the count is the same for all starts, and may be zero.
     flat = mixture._replace(log_count=np.zeros_like(mixture.log_count))
-    middle = mixture.tightness.size // 2
-    starts = [coarser] if count == 1 else _starts(mixture.scores, coarser, rng)
-    states = [Partition(labels, np.full(count, middle)) for labels in starts]
-    states.sort(key=lambda state: -_run(flat, state, _SWEEPS, rng)[0])
-    log_prior = mixture.log_count[count]
-    scored = [(_run(flat, state, 2 * _SWEEPS, rng)[0], state) for state in states[:_N_KEPT]]
-    scored.sort(key=lambda pair: -pair[0])
-    return [Mode(score + log_prior, state) for score, state in scored]
+    effort = min(_CHEAP_SUBJECTS / len(coarser), 1) / (1 if count == 2 else 2)
+    n_starts = int(np.ceil(effort * _ROUNDS[0][0]))
+    starts = [coarser] if count == 1 else _starts(mixture.scores, coarser, n_starts, rng)
+    middle = len(mixture.tightness) // 2
+    modes = [Mode(0, Partition(labels, np.full(count, middle))) for labels in starts]
+    for n_kept, n_sweeps in _ROUNDS:
+        states = [mode.state for mode in modes[: int(np.ceil(effort * n_kept))]]
+        modes = [Mode(_run(flat, state, n_sweeps, rng)[0], state) for state in states]
+        modes.sort(key=lambda mode: -mode.log_evidence)
+    return [Mode(score + mixture.log_count[count], state) for score, state in modes]
 
 
-def _starts(scores: NDArray, coarser: NDArray, rng: Generator) -> list[NDArray]:
-    """Halve a component of ``coarser``: along each axis, then along random directions."""
-    n_axes, sizes = scores.shape[1], np.bincount(coarser)
-    whitened, starts = scores / scores.std(axis=0), []
-    homes = rng.choice(len(sizes), _N_STARTS, p=(sizes - 1) / (sizes - 1).sum())
+def _starts(scores: NDArray, coarser: NDArray, n_starts: int, rng: Generator) -> list[NDArray]:
+    """Part a component of ``coarser``, by turns around a subject and across one or two axes."""
+    n_axes, sizes, starts = scores.shape[1], np.bincount(coarser), []
+    homes = rng.choice(len(sizes), n_starts, p=(sizes - 1) / (sizes - 1).sum())
     for index, home in enumerate(homes):
         members = np.flatnonzero(coarser == home)
-        points = whitened[members, : rng.integers(min(index, n_axes - 1), n_axes) + 1]
-        if index % 2 == 0:
-            points = scores[members, index // 2 % n_axes :]
-        second = two_means(points, rng.permutation(len(members))[:2])[0]
+        points, turn = scores[members], index // 2
+        if index % 2:
+            distances = np.square(points - points[rng.integers(len(points))]).sum(axis=1)
+            leaving = np.argsort(distances)[: int(rng.uniform(0.1, 0.5) * len(points)) + 1]
+        else:
+            line = points[:, turn % n_axes]
+            if turn >= n_axes:
+                line = line + rng.normal() * points[:, rng.integers(n_axes)]
+            leaving = np.argsort(line)[: np.clip(np.sum(line < line.mean()), 1, len(line) - 1)]
         starts.append(coarser.copy())
-        starts[-1][members[second]] = len(sizes)
+        starts[-1][members[leaving]] = len(sizes)
     return starts
 
 
@@ -98,7 +102,7 @@ def record_proposals(mixture: Mixture, modes: list[Mode], rng: Generator) -> Pro
     labels = np.ones((len(states), n, counts.max()))
     levels = np.ones((len(states), counts.max(), n_levels))
     for index, (state, count) in enumerate(zip(states, counts, strict=True)):
-        found = _run(mixture, state, 2, rng)[1]
+        found = _run(mixture, state, 3, rng)[1]
         labels[index, :, :count] = (n * found.labels + 0.2 / count) / (n + 0.2)
         levels[index, :count] = 0.8 * found.levels + 0.2 / n_levels
     return Proposals(counts, labels, np.log(labels), levels)
