@@ -9,6 +9,9 @@ from scsc.get._differential_expression import differential_expression
 from scsc.get._pseudobulk import pseudobulk
 from scsc.get._psi import psi
 from scsc.get._similarity import similarity
+from scsc.get._subject_associations import subject_associations
+from scsc.get._subject_axes import subject_axes
+from scsc.get._subject_loadings import subject_loadings
 from scsc.get._subjects import subjects
 from scsc.get._trace import trace
 
@@ -22,6 +25,9 @@ __all__ = [
     "pseudobulk",
     "psi",
     "similarity",
+    "subject_associations",
+    "subject_axes",
+    "subject_loadings",
     "subjects",
     "trace",
 ]
