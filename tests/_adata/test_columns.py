@@ -1,4 +1,3 @@
-import mudata
 import pytest
 
 from scsc._adata.columns import obs_column, obs_frame
@@ -15,6 +14,7 @@ def test_a_misspelt_column_lists_the_others():
 @pytest.mark.filterwarnings("ignore:Duplicated obs_names")
 @pytest.mark.parametrize("names", [list("abcdef"), list("aacdee")])
 def test_global_columns_follow_the_cells_of_a_modality(names):
+    mudata = pytest.importorskip("mudata")
     rna = cohort(n_cells=6)
     rna.obs_names = names
     protein = rna[[5, 3, 2], :2].copy()
@@ -31,6 +31,7 @@ def test_global_columns_follow_the_cells_of_a_modality(names):
 
 
 def test_choosing_a_modality():
+    mudata = pytest.importorskip("mudata")
     rna, protein = cohort(), cohort(n_genes=2)
     protein.var_names = ["CD3", "CD4"]
     mdata = mudata.MuData({"rna": rna, "protein": protein})

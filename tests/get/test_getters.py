@@ -1,7 +1,6 @@
 import warnings
 
 import anndata as ad
-import mudata
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,6 +59,7 @@ def test_reloaded_objects_give_the_same_tables(adata, store, tmp_path):
 
 
 def test_mudata_with_the_subjects_in_its_own_obs(adata):
+    mudata = pytest.importorskip("mudata")
     expected = tables(adata)
     subject = adata.obs.pop("subject")
     mdata = mudata.MuData({"other": ad.AnnData(np.ones((3, 1))), "rna": adata})

@@ -4,7 +4,6 @@ import _thread
 import itertools
 
 import anndata as ad
-import mudata
 import numpy as np
 import pandas as pd
 import pytest
@@ -387,6 +386,7 @@ def test_a_second_run_replaces_the_first_and_keys_coexist(reference):
 
 @pytest.mark.slow
 def test_mudata_of_rna_and_protein(real_data, tmp_path):
+    mudata = pytest.importorskip("mudata")
     rna = ad.read_h5ad(real_data("liu_covid.h5ad"))[::30, :150].copy()
     protein = ad.AnnData(np.asarray(rna.obsm.pop("protein_counts")), rna.obs[[]])[::-2].copy()
     protein.var_names = "antibody" + protein.var_names

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from mudata import MuData
 from scipy import sparse
 
 import scsc
@@ -118,10 +117,11 @@ def test_constant_genes_are_left_out(expected):
 
 
 def test_mudata_finds_global_columns_and_writes_to_the_modality(expected):
+    mudata = pytest.importorskip("mudata")
     rna, protein = cohort(), cohort(n_genes=3)
     protein.var_names = ["p0", "p1", "p2"]
     obs, rna.obs, protein.obs = rna.obs, rna.obs[[]], rna.obs[[]]
-    data = MuData({"protein": protein, "rna": rna})
+    data = mudata.MuData({"protein": protein, "rna": rna})
     data.obs[["subject", "arm"]] = obs[["subject", "arm"]]
     fit(data, mod="rna")
     assert numbers(data["rna"]) == expected
