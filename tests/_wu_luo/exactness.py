@@ -153,7 +153,7 @@ def sampled(variant, n_sweeps, seed=0):
     position = reference.draw_position(draw, _SUBJECT, rng)
     likelihood = reference.likelihood_of(_COUNTS, LOG_SIZE[:4], _SUBJECT, rng)
     guides = reference.arbitrary_guides(2, _SUBJECT)
-    sweeper, events = Sweeper(position, likelihood, settings, guides, Periods(1, 1, 1)), []
+    sweeper, events = Sweeper(position, likelihood, settings, guides, Periods(1, 1, 1, 1)), []
     for _ in range(n_sweeps):
         sweeper.sweep()
         events.append(_events(position.states, position.subgroups))

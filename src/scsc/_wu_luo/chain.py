@@ -13,7 +13,7 @@ from scsc._wu_luo.moves.effects import SweptEffects
 from scsc._wu_luo.position import Position
 from scsc._wu_luo.result import OriginalSettings
 from scsc._wu_luo.search.run import ArrangedCohort, search
-from scsc._wu_luo.search.tuning import retune_noise, tune_level
+from scsc._wu_luo.search.tuning import level_period, retune_noise, tune_level
 from scsc._wu_luo.sweep import Periods, Sweeper
 
 DRAWS_PER_SWEEP = 5
@@ -52,6 +52,7 @@ def run_chain(chain: Chain, cohort: ArrangedCohort, settings: OriginalSettings) 
         chain.tick()
     if settings.priors.dropout_level_variance is not None:
         guides.noise = tune_level(position, likelihood, settings.priors, guides.noise)
+        sweeper.periods = Periods(dropout_level=level_period(guides.noise, settings.priors))
     times.append(perf_counter())
 
     for first in range(0, settings.n_draws, DRAWS_PER_SWEEP):

@@ -88,8 +88,8 @@ def _summarise(
         },
         traces={"log_likelihood": log_likelihood, **scalars},
         acceptance={
-            move: np.mean([chain.acceptance[move] for chain in chains], axis=1)
-            for move in chains[0].acceptance
+            move: np.array([np.mean(chain.acceptance.get(move, np.nan)) for chain in chains])
+            for move in sorted({move for chain in chains for move in chain.acceptance})
         },
         seconds={
             stage: np.array([chain.seconds[stage] for chain in chains])

@@ -36,6 +36,7 @@ class Periods(NamedTuple):
     subgroups: int = 2
     markers: int = 2
     split_merge: int = 6
+    dropout_level: int = 1
 
 
 @dataclass
@@ -69,7 +70,8 @@ class Sweeper:
         noise = NoiseMoves(position, likelihood, groups, priors, swept.log_likelihood[-1])
         if priors.dropout_level_variance is not None:
             noise.redraw_level()
-            rates["dropout_level"] = noise.shift_level(self.guides.noise)
+            if self._is_due(self.periods.dropout_level):
+                rates["dropout_level"] = noise.shift_level(self.guides.noise)
         rates["noise"] = noise.update_genes(self.guides.noise)
         update_hierarchy(position, priors, rng)
         return swept, rates | effect_rates

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_ndtr
 
-from scsc._mcmc.metropolis import accepts, log_normal, propose_near_student
+from scsc._mcmc.metropolis import accepts, log_normal
 from scsc._priors import TwoLevelPriors
 from scsc._wu_luo.likelihood.count_table import MAX_VARIANCE, MIN_VARIANCE
 from scsc._wu_luo.likelihood.groups import CellGroups
@@ -16,7 +16,10 @@ from scsc._wu_luo.moves.noise_laplace import (
     dropout_precision,
     noise_rows,
 )
+from scsc._wu_luo.moves.student import propose_near_student
 from scsc._wu_luo.position import GeneParameters, Position
+
+_FEWEST_DOF, _MOST_DOF = 6, 30
 
 
 class NoiseMoves:
@@ -37,7 +40,9 @@ class NoiseMoves:
         """Propose each gene's variance and dropout together; returns the share accepted."""
         level, noise = self._position.dropout_level, noise_rows(self._position.genes)
         mean, covariance = laplace.given_level(level, self._priors)
-        proposed, log_proposals = propose_near_student(noise, mean, covariance, self._rng)
+        # The less a gene's counts say about its variance, the less normal is its posterior.
+        dof = np.clip(2 / covariance[:, 0, 0], _FEWEST_DOF, _MOST_DOF)
+        proposed, log_proposals = propose_near_student(noise, mean, covariance, dof, self._rng)
         allowed = _is_allowed(proposed)
         genes = laplace.move(self._position.genes, np.where(allowed[:, None], proposed, noise))
         total, log_ratio = self._compare(genes, level)
@@ -50,7 +55,9 @@ class NoiseMoves:
         if self._rng.random() < laplace.plateau_share:
             laplace = laplace.on_plateau()
         level, (mean, covariance, _) = self._position.dropout_level, laplace.of_level(self._priors)
-        proposed, log_proposals = propose_near_student(level, mean, covariance, self._rng)
+        proposed, log_proposals = propose_near_student(
+            level, mean, covariance, _FEWEST_DOF, self._rng
+        )
         gain, genes, total = self.try_level(laplace, proposed)
         if not accepts(gain + log_proposals, self._rng):
             return False

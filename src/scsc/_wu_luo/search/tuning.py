@@ -21,6 +21,7 @@ from scsc._wu_luo.search.variances import LONGEST_STEP, log_evidence
 _FIRST_PROBES = np.array([0.25, 0.02, 0.005])
 _LONGEST_PROBE = 1.0  # In log variance.
 _LEAST_INFORMATION = 0.25  # On the log variance, where the posterior is flat.
+_NEGLIGIBLE_SHARE = 0.1  # Of the variance between genes.
 _NO_DROPOUT = (-2.0, -2.0)  # A level at which 3 in 100,000 counts of one are lost.
 _PLATEAU_ADVANTAGE = 5.0  # In log density: a plateau this far below a peak may hold as much mass.
 
@@ -68,6 +69,12 @@ def tune_level(
         return laplace
     slope, curvature = _differences(heights, 2, least_curvature=1)
     return laplace._replace(level_correction=axes @ np.linalg.solve(curvature, slope))
+
+
+def level_period(laplace: NoiseLaplace, priors: TwoLevelPriors) -> int:
+    """Shifting the level costs a pass, so one that is too certain to matter to a gene can wait."""
+    variance = laplace.of_level(priors)[1].diagonal() * dropout_precision(priors)
+    return 1 if variance.max() > _NEGLIGIBLE_SHARE or laplace.plateau_share > 0.1 else 3
 
 
 def _towards_mode(
