@@ -73,6 +73,8 @@ def _copies(name, whole, rng):
     n_types, n_subjects = types.max() + 1, subjects.max() + 1
     yield "few cells", _some(whole, rng.integers(150, 500), rng)
     yield "sorted", _with_subjects(adata, subjects % (1 if n_types > 20 else 3) * n_types + types)
+    if n_types <= 5:
+        yield "a type each", _with_subjects(adata, types)
     for label in _SINGLE_TYPES.get(name, ()):
         yield f"only {label}", _some(whole[whole.obs["cell_type"] == label], _COPY_CELLS, rng)
     if name == "li_cell_lines":  # Its subjects are its types, so these designs would be moot.
@@ -112,6 +114,9 @@ def _simulated():
     yield "small", cohort(1200, 300, 12, 3, **dense, rng=111)
     yield "smaller", cohort(600, 200, 8, 3, **dense, rng=112)
     yield "tiny", cohort(300, 100, 6, 2, **dense | {"marker_fraction": 0.2}, rng=113)
+    for seed, (n_cells, n_genes) in enumerate([(200, 150), (400, 80), (500, 300), (900, 120)]):
+        yield f"tiny {seed}", cohort(n_cells, n_genes, 6, 2 + seed % 2, **dense, rng=120 + seed)
+        yield f"only one {seed}", cohort(n_cells, n_genes, 6, 1, **dense, rng=130 + seed)
     for scenario in ("main", "markers_50", "correlated_genes"):
         yield scenario, scsc.datasets.simulate_wu_luo(scenario, rng=114)
 

@@ -48,6 +48,8 @@ class Measures(NamedTuple):
     """At least one does, as beside a type that few subjects have."""
     shifted: NDArray
     """From 0 to 1: how much of their difference the subjects' other cells share."""
+    company: NDArray
+    """How much more often than by chance the sets share a subject, in log; at least 0."""
 
 
 def within_covariance(sets: Profiles) -> NDArray:
@@ -60,7 +62,7 @@ def measure(
     sets: Profiles, one: int, others: NDArray, within: NDArray, unit_sizes: NDArray
 ) -> NDArray:
     """Fields of ``Measures`` x ``others``."""
-    table, total = np.empty((14, len(others))), unit_sizes.sum()
+    table, total = np.empty((15, len(others))), unit_sizes.sum()
     scratch = np.empty((4, sets.counts.shape[1]), np.float32)
     for pair, other in enumerate(others):
         n_one, n_other = sets.size[one], sets.size[other]
@@ -85,6 +87,7 @@ def measure(
             min(apart),
             max(apart),
             math.sqrt(shift / (shift + distance)),
+            _company(sets, one, other, unit_sizes),
         )
         for field, value in enumerate(values):
             table[field, pair] = value
@@ -184,3 +187,11 @@ def _apart(sets: Profiles, own: int, other: int, unit_sizes: NDArray) -> float:
         held = (sets.by_unit[other, unit] + 0.5) / (0.5 * unit_sizes[unit] * share + 0.5)
         together += sets.by_unit[own, unit] * min(held, 1.0)
     return 1 - together / sets.size[own]
+
+
+@inline
+def _company(sets: Profiles, a: int, b: int, unit_sizes: NDArray) -> float:
+    shared = 0.0
+    for unit in range(len(unit_sizes)):
+        shared += sets.by_unit[a, unit] * sets.by_unit[b, unit] / unit_sizes[unit]
+    return math.log(max(shared * unit_sizes.sum() / (sets.size[a] * sets.size[b]), 1.0))
