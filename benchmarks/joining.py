@@ -25,6 +25,7 @@ class Chains(NamedTuple):
     truth: np.ndarray
     tiles: list
     profiles: list
+    mixed: float
 
 
 def run_chains(name, adata, n_chains, seed=0):
@@ -39,15 +40,16 @@ def run_chains(name, adata, n_chains, seed=0):
         pd.factorize(adata.obs["cell_type"])[0][rows],
         [without_gaps(sampler.states) for sampler in samplers],
         [search.profile(sampler) for sampler in samplers],
+        search.geometry.mixed,
     )
 
 
-def candidate_joins(profiles, truth_by_tile, weights):
+def candidate_joins(profiles, mixed, truth_by_tile, weights):
     """Each set with its best partner, at every step of the tree that ``weights`` builds.
 
     Returns their measures, the context, and how far the two sets' labels agree.
     """
-    sets, labels, seen = Sets(profiles), truth_by_tile.astype(float), {}
+    sets, labels, seen = Sets(profiles, mixed), truth_by_tile.astype(float), {}
     alive, sizes = list(range(len(labels))), sets.profiles.size
     table = np.full((len(labels),) * 2, np.inf)
 

@@ -13,6 +13,8 @@ from scsc._cohort.cells.embedding import project
 from scsc._cohort.cells.labels import Scorer, draw_states
 from scsc._cohort.cells.model import Projection
 from scsc._cohort.cells.sparse import select_genes
+from scsc._cohort.result import CellLabels
+from scsc._cohort.sample import Cohort
 
 _DRAWS = 40
 
@@ -33,25 +35,32 @@ class Labeller:
     """States x ever finer groupings of them."""
     seed: int
 
+    def label(self, cohort: Cohort, known: NDArray | None = None) -> CellLabels:
+        """All cells. Those with a ``known`` state keep it."""
+        rows = np.arange(len(cohort.size_factors))
+        known = np.full(len(rows), -1, np.int8) if known is None else known
+        per_cell = rows, cohort.size_factors, cohort.units.of_cell, known
+        return CellLabels(*cohort.counts.map(self, *per_cell))
+
     def __call__(
         self, block: csr_array, row: NDArray, size_factor: NDArray, unit: NDArray, known: NDArray
     ) -> tuple[NDArray, NDArray, NDArray]:
-        """Each cell's state, its draws and its components. A ``known`` state stands."""
-        cells = Cells.of(select_genes(block, self.columns), size_factor, unit, np.zeros((0, 0)))
-        n_each, free = draws_per_chain(len(self.scorers)), np.flatnonzero(known < 0)
-        n_draws = n_each * len(self.scorers)
-        # One stream runs through all cells, and each block starts at its own place in it.
-        stream = np.random.PCG64(self.seed).advance(int(row[0]) * n_draws)
-        uniform = np.random.Generator(stream).random((len(cells), len(self.scorers), n_each))
-        draws = np.empty(uniform.shape, np.min_scalar_type(len(self.levels)))
-        draws[:] = np.maximum(known, 0)[:, None, None]
-        for chain, (scorer, state) in enumerate(zip(self.scorers, self.state_of_tile, strict=True)):
-            tiles = draw_states(scorer.log_odds(cells, free), uniform[free, chain])
-            draws[free, chain] = state[tiles]
-        draws = draws.reshape(len(cells), n_draws)
-        states = known.astype(draws.dtype)
-        states[free] = self._vote(draws[free])
-        return states, draws, project(self.projection, cells.counts, size_factor)
+        """Each cell's state, its draws and its components."""
+        counts, free = select_genes(block, self.columns), np.flatnonzero(known < 0)
+        n_chains = len(self.state_of_tile)
+        states = np.maximum(known, 0).astype(np.min_scalar_type(len(self.levels)))
+        draws = np.repeat(states[:, None], n_chains * draws_per_chain(n_chains), axis=1)
+        if len(free):
+            cells = Cells.of(counts, size_factor, unit, np.zeros((0, 0)))
+            # One stream runs through all cells, and each block starts at its own place in it.
+            stream = np.random.PCG64(self.seed).advance(int(row[0]) * draws.shape[1])
+            uniform = np.split(np.random.Generator(stream).random(draws.shape)[free], n_chains, 1)
+            chains = zip(self.scorers, self.state_of_tile, uniform, strict=True)
+            draws[free] = np.hstack(
+                [state[draw_states(scorer.log_odds(cells, free), u)] for scorer, state, u in chains]
+            )
+            states[free] = self._vote(draws[free])
+        return states, draws, project(self.projection, counts, size_factor)
 
     def _vote(self, draws: NDArray) -> NDArray:
         """The type with most draws, in it the subtype with most, and in that the state."""

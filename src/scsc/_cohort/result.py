@@ -28,8 +28,8 @@ class CohortSettings:
     max_states: int | None = None
     max_subgroups: int = 15
     n_subgroups: int | None = None
-    n_warmup: int = 10
-    n_draws: int = 20
+    n_warmup: int = 4
+    n_draws: int = 16
 
 
 DEFAULT_CHAINS = 8

@@ -21,7 +21,7 @@ from scsc._mcmc.threads import thread_pool
 from scsc._posterior.partitions import without_gaps
 from scsc._priors import TwoLevelPriors
 
-N_SWEEPS = 4
+N_SWEEPS = 3
 """Tiles go on shifting for hundreds of sweeps, but the types that they form do not."""
 _FIRST_TILES = 4
 
@@ -52,7 +52,7 @@ class Search:
         occupied = np.unique(sampler.states)
         rates, proportions = sampler.rates[occupied], sampler.log_proportions[:, occupied]
         scorer = Scorer.of(rates, sampler.factors, proportions)
-        tree = join_states(self.profile(sampler))
+        tree = join_states(self.profile(sampler), self.geometry.mixed)
         return Found(without_gaps(sampler.states), rates, scorer, tree)
 
     def sample(self, chain: Chain) -> Sampler:
@@ -61,9 +61,10 @@ class Search:
             self.cells, tiles, tiles.max() + 1, self.priors, self.select_genes, chain.rng
         )
         sampler.update_parameters()
-        for _ in range(N_SWEEPS):
+        for sweep in range(1, N_SWEEPS + 1):
             sampler.update_states()
-            sampler.update_parameters()
+            # The factors hardly move once they are drawn, and with many subjects they cost most.
+            sampler.update_parameters(factors=sweep == N_SWEEPS)
             chain.tick()
         return sampler
 
@@ -85,7 +86,7 @@ def default_tiles(n_cells: int) -> int:
 
 
 def lay_out(cells: Cells, points: NDArray, n_threads: int, rng: np.random.Generator) -> Geometry:
-    shifts = unit_shifts(points, cells.unit, cells.unit_batch, rng)
+    shifts, trust = unit_shifts(points, cells.unit, cells.unit_batch, rng)
     aligned = points - shifts[cells.unit]
     with thread_pool(n_threads) as pool:
-        return Geometry(aligned, shifts, nearest_neighbours(aligned, pool))
+        return Geometry(aligned, shifts, trust, nearest_neighbours(aligned, pool))

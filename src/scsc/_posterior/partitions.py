@@ -23,6 +23,11 @@ def evenly_spaced(n: int, at_most: int) -> NDArray:
     return np.arange(count) * n // count
 
 
+def weighted_quantile(values: NDArray, share: float, weights: NDArray) -> NDArray:
+    """Along the last axis, with one weight for each of its items."""
+    return np.quantile(values, share, axis=-1, weights=weights, method="inverted_cdf")
+
+
 def binder_draw(draws: NDArray) -> int:
     """Index of the draw with the least expected Binder loss, judged on an even subset."""
     chosen = evenly_spaced(len(draws), _BINDER_DRAWS)
@@ -42,7 +47,10 @@ def estimate_partition(draws: NDArray) -> NDArray:
     best = by_falling_size(draws[binder_draw(draws)])
     shares = membership(relabel(draws, best), best.max() + 1)
     support = np.bincount(best, shares[np.arange(len(best)), best]) / np.bincount(best)
-    shares[:, (support <= 0.5) & (support < support.max())] = -1
+    stays = (support > 0.5) | (support == support.max())
+    # A region that every draw cuts anew has no such cluster, and must not join a far one.
+    stays |= np.bincount(best, shares[:, stays].sum(axis=1)) / np.bincount(best) < support
+    shares[:, ~stays] = -1
     return by_falling_size(shares.argmax(axis=1))
 
 

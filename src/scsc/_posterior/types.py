@@ -32,7 +32,7 @@ class StateTree:
         """Every state is a type."""
         return cls.certain(separate_leaves(n_states))
 
-    def cut(self, resolution: float, sizes: NDArray) -> NDArray:
+    def cut(self, resolution: float, sizes: NDArray | None = None) -> NDArray:
         """Each state's cluster, coded by falling number of cells."""
         return by_falling_size(cut_tree(self.linkage, 1 / resolution), sizes)
 

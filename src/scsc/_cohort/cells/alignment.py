@@ -13,7 +13,7 @@ from scsc._sums import means_by, sum_by
 
 _POPULATIONS = 16
 _REPEATS = 2
-_SORTED, _MIXED = 0.3, 0.5
+_SORTED, _MIXED = 0.3, 0.45
 """Shares of the variance between populations that lie within subjects. Sorted samples have less
 than the first, and whole tissues more than the second."""
 _STRAY_CELLS, _STRAY_SHARE = 5, 0.05  # Fewer cells than this are only half a population.
@@ -25,14 +25,14 @@ _UNIT_PRIOR_CELLS, _TYPE_PRIOR_CELLS = 5, 5
 
 def unit_shifts(
     points: NDArray, unit: NDArray, unit_batch: NDArray, rng: np.random.Generator
-) -> NDArray:
-    """Units x components, from the cells alone, before any type is known."""
+) -> tuple[NDArray, float]:
+    """Units x components, before any type is known, and how far the units can be compared."""
     shifts = np.zeros((len(unit_batch), points.shape[1]), np.float32)
     for batch in unit_batch.T:
         shifts += _shifts(points - shifts[unit], batch[unit], 1.0, rng)[batch]
     aligned = points - shifts[unit]
-    trust = np.clip((_mixing(aligned, unit, rng) - _SORTED) / (_MIXED - _SORTED), 0, 1)
-    return shifts + _shifts(aligned, unit, float(trust), rng)
+    trust = float(np.clip((_mixing(aligned, unit, rng) - _SORTED) / (_MIXED - _SORTED), 0, 1))
+    return shifts + _shifts(aligned, unit, trust, rng), trust
 
 
 def correct(points: NDArray, unit: NDArray, types: NDArray, centres: NDArray) -> None:

@@ -33,6 +33,11 @@ class Cells:
     def __len__(self) -> int:
         return len(self.unit)
 
+    def take(self, cells: NDArray) -> Cells:
+        """Some of the cells. Units keep their codes."""
+        rest = self.size_factor[cells], self.unit[cells], self.unit_batch
+        return Cells.of(self.counts.take(cells), *rest)
+
     @property
     def n_units(self) -> int:
         return len(self.unit_batch)

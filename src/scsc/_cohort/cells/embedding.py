@@ -31,14 +31,18 @@ def fit_projection(counts: Rows, size_factors: NDArray) -> Projection:
     signal = 1 - noise / np.maximum(variances, max(noise, 1e-6))
     n_components = min(N_COMPONENTS, counts.n_genes)
     loadings = (basis @ rotation * signal)[:, :n_components].astype(np.float32)
-    return Projection(float(np.mean(counts.totals() / size_factors)), spread, mean, loadings)
+    return Projection(typical_counts(counts, size_factors), spread, mean, loadings)
 
 
 def project(projection: Projection, counts: Rows, size_factors: NDArray) -> NDArray[np.float32]:
-    """Cells x components, at unit length: depth sets a cell's length, and its type the direction."""
+    """Cells x components, at unit length: depth sets the length, and the type the direction."""
     scaled = _scale(_log_counts(counts, size_factors), projection.spread)
     points = _centred(scaled, projection.mean, projection.loadings)
     return points / (np.sqrt(np.square(points).sum(axis=1, keepdims=True)) + np.float32(1e-9))
+
+
+def typical_counts(counts: Rows, size_factors: NDArray) -> NDArray:
+    return (_mean(counts) / size_factors.mean()).astype(np.float32)
 
 
 def _log_counts(counts: Rows, size_factors: NDArray) -> Rows:

@@ -1,6 +1,8 @@
 """The fitted model of the cells: all that is needed to label cells that it has not seen."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
 
 from numpy.typing import NDArray
 
@@ -9,8 +11,8 @@ from numpy.typing import NDArray
 class Projection:
     """From counts to principal components."""
 
-    typical_total: float
-    """The mean count over the modelled genes at a size factor of 1."""
+    typical_counts: NDArray
+    """By gene: the mean count at a size factor of 1."""
     spread: NDArray
     """By gene: the standard deviation of log(1 + count / size factor)."""
     mean: NDArray
@@ -44,3 +46,17 @@ class CellModel:
     """Types x components."""
     subject_variance: float
     batch_variance: float
+
+    @property
+    def n_states(self) -> int:
+        return len(self.levels)
+
+    def with_genes(self, kept: NDArray) -> CellModel:
+        """The model of cells in which only some of its genes were measured."""
+        by_gene = (getattr(self.projection, field.name) for field in fields(Projection))
+        tilings = []
+        for tiling in self.tilings:
+            rates = tiling.rates[:, kept]  # A tile's rates share out a cell's total.
+            tilings.append(replace(tiling, rates=rates / rates.sum(axis=1, keepdims=True)))
+        projection = Projection(*(values[kept] for values in by_gene))
+        return replace(self, genes=self.genes[kept], projection=projection, tilings=tuple(tilings))

@@ -45,7 +45,7 @@ class Sampler:
         self.rates = np.tile(1 / self.prior_exposure, (n_states, 1))
         self.unit_factors = np.ones_like(cells.unit_sums)
         self.batch_factors = [
-            self.unit_factors[np.unique(codes) * 0] for codes in cells.unit_batch.T
+            np.ones((codes.max() + 1, len(totals)), np.float32) for codes in cells.unit_batch.T
         ]
         self.factors = self.unit_factors
         """Units x genes: the product of the unit's and its batches' factors."""
@@ -57,10 +57,11 @@ class Sampler:
         self.weights = StateWeights(shares, np.argsort(-shares, kind="stable"), 1.0, concentration)
         self.log_proportions = np.tile(np.log(shares), (cells.n_units, 1))
 
-    def update_parameters(self) -> None:
+    def update_parameters(self, factors: bool = True) -> None:
         """Draw all but the cells' states."""
         self.update_rates()
-        self.update_factors()
+        if factors:
+            self.update_factors()
         self.update_shared_weights()
         self.update_proportions()
 

@@ -30,9 +30,18 @@ class Rows(NamedTuple):
     def with_values(self, value: NDArray) -> Rows:
         return self._replace(value=value)
 
+    def take(self, cells: NDArray) -> Rows:
+        lengths = np.diff(self.start).astype(np.intp)[cells]
+        start = np.append(0, np.cumsum(lengths))
+        entries = np.repeat(self.start[cells].astype(np.intp) - start[:-1], lengths)
+        entries += np.arange(len(entries))
+        return Rows(start.astype(np.uint64), self.gene[entries], self.value[entries], self.n_genes)
+
     def totals(self) -> NDArray:
         """Per cell."""
-        return multiply(self, pack(np.ones((self.n_genes, 1))))[:, 0]
+        totals = np.empty(self.n_cells, np.float32)
+        _add_up(self, totals)
+        return totals
 
 
 def select_genes(counts: csr_array, columns: NDArray) -> Rows:
@@ -104,6 +113,15 @@ def move_rows(rows: Rows, old: NDArray, new: NDArray, sums: NDArray) -> None:
                     total = sums[label]
                     for entry in range(rows.start[cell], rows.start[cell + 1]):
                         total[rows.gene[entry]] += sign * rows.value[entry]
+
+
+@lean_kernel
+def _add_up(rows: Rows, totals: NDArray) -> None:
+    for cell in range(len(totals)):
+        total = 0.0
+        for entry in range(rows.start[cell], rows.start[cell + 1]):
+            total += rows.value[entry]
+        totals[cell] = total
 
 
 @lean_kernel

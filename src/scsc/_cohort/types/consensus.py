@@ -31,6 +31,20 @@ class Consensus(NamedTuple):
     chain_heights: NDArray
     """Chains x states x states: the same in each chain's own tree."""
 
+    def whole_tree(self) -> StateTree:
+        return StateTree.certain(_linkage(self.heights))
+
+    def occupied(self, states: NDArray) -> tuple[NDArray, NDArray]:
+        """The states that won cells, by falling size, and each state's place among them.
+
+        One that won none takes the place of its closest.
+        """
+        sizes = np.bincount(states)
+        kept = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        places = self.heights[:, kept].argmin(axis=1).astype(states.dtype)
+        places[kept] = np.arange(len(kept))
+        return kept, places
+
     def tree(self, states: NDArray, draws_per_chain: int) -> StateTree:
         """Over some of the states. Each draw has its chain's tree, and a cut of its own."""
         among = np.ix_(states, states)

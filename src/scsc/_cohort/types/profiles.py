@@ -19,6 +19,8 @@ class Geometry(NamedTuple):
     """Cells x components, less their units' shifts."""
     shifts: NDArray
     """Units x components."""
+    mixed: float
+    """1 where subjects hold many types each, and 0 for sorted samples."""
     neighbours: NDArray
 
 

@@ -24,10 +24,12 @@ class Context(NamedTuple):
     """The upper quartile over all pairs: the differences between lineages."""
     purity: float
     """The log share of neighbours that lie in a cell's own state. It is low in noisy data."""
+    mixed: float
+    """1 where subjects hold many types each, and 0 for sorted samples."""
 
 
 def terms(pair: Measures, usual: Context) -> dict[str, NDArray]:
-    near, far, purity = usual
+    near, far, purity, _ = usual
     return {
         "intercept": np.ones_like(pair.gap),
         "modularity": pair.modularity,

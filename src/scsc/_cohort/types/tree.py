@@ -11,12 +11,13 @@ from scsc._cohort.types.measures import Measures, measure, within_covariance
 from scsc._cohort.types.profiles import Profiles
 from scsc._cohort.types.rule import Context, heights
 from scsc._posterior.agglomeration import agglomerate
+from scsc._posterior.partitions import weighted_quantile
 
 
 class Sets:
     """Sets of cells that are being joined, with the measures of every pair."""
 
-    def __init__(self, profiles: Profiles) -> None:
+    def __init__(self, profiles: Profiles, mixed: float) -> None:
         self.profiles, n = profiles.copy(), len(profiles.size)
         self._fixed = within_covariance(profiles), profiles.by_unit.sum(axis=0)
         self._table = np.zeros((len(Measures._fields), n, n))
@@ -24,7 +25,7 @@ class Sets:
         for one in range(1, n):
             self.compare(one, np.arange(one))
         self._is_current[0] = True
-        self.usual = self._context()
+        self.usual = self._context(mixed)
 
     def compare(self, one: int, others: NDArray) -> Measures:
         if not self._is_current[one]:
@@ -37,31 +38,29 @@ class Sets:
         self.profiles.pool(kept, gone)
         self._is_current[kept] = False
 
-    def _context(self) -> Context:
+    def _context(self, mixed: float) -> Context:
         size, contact, table = self.profiles.size, self.profiles.contact, self._table
         states = np.arange(len(size))
         nearest = np.where(states[:, None] == states, np.inf, Measures(*table).distance).argmin(1)
         first, second = np.triu_indices(len(size), 1)
+        pairs = size[first] * size[second]
         return Context(
-            near=_quantiles(table[:, states, nearest], 0.5, size),
-            far=_quantiles(table[:, first, second], 0.75, size[first] * size[second]),
+            near=Measures(*weighted_quantile(table[:, states, nearest], 0.5, size)),
+            far=Measures(*weighted_quantile(table[:, first, second], 0.75, pairs)),
             purity=float(np.log(max(contact.trace() / contact.sum(), 0.05))),
+            mixed=mixed,
         )
 
 
 def join_states(
-    profiles: Profiles, rule: Callable[[Measures, Context], NDArray] = heights
+    profiles: Profiles, mixed: float, rule: Callable[[Measures, Context], NDArray] = heights
 ) -> NDArray:
     """A scipy linkage, in which types part at a height of 1."""
     if len(profiles.size) == 1:
         return np.zeros((0, 4))
-    sets = Sets(profiles)
+    sets = Sets(profiles, mixed)
     return agglomerate(
         len(profiles.size),
         lambda one, others: rule(sets.compare(one, others), sets.usual),
         sets.pool,
     )
-
-
-def _quantiles(values: NDArray, share: float, weights: NDArray) -> Measures:
-    return Measures(*np.quantile(values, share, axis=1, weights=weights, method="inverted_cdf"))
