@@ -1,192 +1,236 @@
-"""Accuracy of the default model, beside scanpy + Harmony + Leiden and pseudobulk clustering.
+"""Score the default call's cell types, confidence and embedding, beside Harmony and Leiden.
 
 Real data are read from the folder named by SCSC_DATA.
 """
 
-from itertools import combinations, product
+import importlib
+from itertools import permutations
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-import peer
-from common import (
-    ari,
-    by_subject,
-    cell_ari,
-    fit,
-    in_parallel,
-    real,
-    run_sections,
-    show,
-    subject_ari,
-)
+from cohorts import DEVELOPED_FIRST, FILES, mean_f1, options, study
+from common import ari, fit, in_parallel, real, run_sections, show
 
-from scsc._posterior.agglomeration import cut_tree
-from scsc.datasets import simulate_cohort
+import scsc
+from scsc._posterior.partitions import contingency, match_one_to_one
 
-FILES = ("kang_16", "kang_ctrl", "liu_covid", "baron_human", "onek1k", "tal1")
-WITH_CONDITION = ("kang_16", "tal1", "liu_covid")
 SEEDS = range(3)
-LEIDEN_RESOLUTIONS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5)
-CUTS = np.round(1.02 ** np.arange(-10, 11), 3)
-
-
-def _fit_file(name, seed):
-    adata = real(name)
-    warned = fit(adata, rng=seed, n_jobs=1, batch_key="batch" if name == "liu_covid" else None)
-    obs, subjects = adata.obs, by_subject(adata)
-    table = pd.crosstab(obs["cell_type"], obs["scsc_cell_type"])
-    f1 = 2 * table / np.add.outer(table.sum(axis=1).to_numpy(), table.sum().to_numpy())
-    row = {
-        "file": name,
-        "ARI": cell_ari(adata),
-        "types": table.shape[1],
-        "matched types": (f1.max(axis=1)[table.sum(axis=1) >= 15] >= 0.75).sum(),
-        "warnings": len(warned),
-        "subgroups": subjects["scsc_subgroup"].nunique(),
-    }
-    if name in WITH_CONDITION:
-        mix = pd.crosstab(subjects["scsc_subgroup"], subjects["condition"])
-        row |= {
-            "condition ARI": subject_ari(adata, "condition"),
-            "purity": mix.max(axis=1).sum() / len(subjects),
-        }
-    if name == "liu_covid":
-        row["batch ARI"] = subject_ari(adata, "batch")
-    if name == "kang_16":
-        row["CD14 in one type"] = table.loc["CD14 Mono"].max() / table.loc["CD14 Mono"].sum()
-    if name == "tal1":
-        blood = table[table.index.str.startswith("Blood")].sum()
-        row["blood in own types"] = blood[blood > table.sum() / 2].sum() / blood.sum()
-    linkage, states = adata.uns["scsc"]["state_tree"]["linkage"], obs["scsc_cell_state"].cat.codes
-    by_cut = [ari(obs["cell_type"], cut_tree(linkage, cut)[states]) for cut in CUTS]
-    return row, obs["scsc_cell_type"].to_numpy(), by_cut
-
-
-def cohorts():
-    """Default fits of the labelled files."""
-    rows, labels, by_cut = zip(*in_parallel(_fit_file, product(FILES, SEEDS)), strict=True)
-    table = pd.DataFrame(rows).groupby("file", sort=False).mean()
-    runs = [labels[first : first + len(SEEDS)] for first in range(0, len(labels), len(SEEDS))]
-    table["ARI between seeds"] = [np.mean([ari(*p) for p in combinations(r, 2)]) for r in runs]
-    by_cut = np.reshape(by_cut, (len(FILES), len(SEEDS), -1)).mean(axis=1)
-    chosen = (by_cut.sum(axis=0) - by_cut).argmax(axis=1)
-    table["cut from other files"] = CUTS[chosen]
-    table["ARI at that cut"] = by_cut[np.arange(len(FILES)), chosen]
-    table.loc["mean"] = table.mean()
-    show("scsc, means over seeds", table.reset_index(), 3)
-    columns = dict(zip((*FILES, "mean"), (*by_cut, by_cut.mean(axis=0)), strict=True))
-    show("ARI by the height of the cut", {"cut": CUTS, **columns}, 3)
-
-
-def _peer_file(name, seed):
-    counts = real(name)
-    graph, truth = peer.build_graph(counts, seed), counts.obs["cell_type"]
-    scores = {r: ari(truth, peer.leiden(graph, r, seed)) for r in LEIDEN_RESOLUTIONS}
-    row = {"file": name, **scores, "oracle": max(scores.values())}
-    if name in WITH_CONDITION:
-        subjects = by_subject(counts)
-        found = subjects.index.map(peer.cluster_pseudobulk(counts))
-        row |= {"subgroups": found.nunique(), "condition ARI": ari(subjects["condition"], found)}
-    return row
-
-
-def peers():
-    table = pd.DataFrame(in_parallel(_peer_file, product(FILES, SEEDS)))
-    table = table.groupby("file", sort=False).mean()
-    table.loc["mean"] = table.mean()
-    show("Leiden by resolution, and pseudobulk clustering", table.reset_index())
-
-
-def _plant(seed):
-    """Halve 50 well-expressed genes in half of the donors."""
-    adata, rng = real("onek1k"), np.random.default_rng(seed)
-    donors = adata.obs["subject"].unique()
-    adata.obs["subgroup"] = adata.obs["subject"].isin(rng.permutation(donors)[: len(donors) // 2])
-    counts = adata.X.toarray()
-    block = np.ix_(
-        adata.obs["subgroup"], rng.choice(np.argsort(-counts.sum(axis=0))[:300], 50, False)
-    )
-    counts[block] = rng.binomial(counts[block], 0.5)
-    adata.X = counts
-    return adata
-
-
-def _structure(case, seed):
-    if case == "planted in onek1k":
-        adata = _plant(seed)
-    elif case == "shuffled onek1k":
-        adata = real("onek1k")
-        adata.obs["subject"] = np.random.default_rng(seed).permutation(adata.obs["subject"])
-        adata.obs["subgroup"] = 0
-    else:
-        adata = simulate_cohort(**SIMULATED[case], rng=seed)
-    warned = fit(adata, rng=seed, n_jobs=1)
-    return {
-        "case": case,
-        "types": adata.obs["scsc_cell_type"].nunique(),
-        "subgroups": adata.obs["scsc_subgroup"].nunique(),
-        "cell ARI": round(cell_ari(adata), 2),
-        "subject ARI": round(subject_ari(adata), 2),
-        "warnings": len(warned),
-    }
-
-
-SIMULATED = {
-    "no subgroups": {"n_subgroups": 1},
-    "one type": {"n_cell_types": 1},
-    "6 types, 3,000 cells": {"n_cells": 3000},
-    "6 types, 30,000 cells": {"n_cells": 30_000},
-    "faint types": {"type_effect": 0.7},
+LEVELS = ("lineage", "cell_type", "subtype")
+RESOLUTIONS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.5)
+FIXED_RESOLUTION = 0.2  # The best single one over these files.
+SURE = 0.99
+CONSTANTS = {
+    "types.rule.JOINING_ODDS": (0.0, 0.8),
+    "types.rule.CLEAR_GAP": (4.0, 6.0),
+    "types.rule.CLEAR_ROOT": (1.0, 1.8),
+    "cells.embedding.N_COMPONENTS": (20,),
+    "cells.neighbours.N_NEIGHBOURS": (5, 20),
+    "cells.alignment._SORTED_COHORT": ((0.1, 0.2), (0.5, 0.7)),
+    "search.N_SWEEPS": (1, 8),
 }
 
 
-def structure():
-    """Structure that is planted is found, and none is invented."""
-    runs = dict.fromkeys([*SIMULATED, "shuffled onek1k"], 2) | {
-        "no subgroups": 10,
-        "planted in onek1k": 5,
+def score(name, seed, **more):
+    """A row of scores, the types and their confidence, and the embedding."""
+    adata = real(name)
+    fit(adata, rng=seed, n_jobs=1, **options(name), **more)
+    truth, types = adata.obs["cell_type"], adata.obs["scsc_cell_type"]
+    rhat = scsc.get.diagnostics(adata)["rhat"].dropna()
+    row = {
+        "cohort": name,
+        "true types": truth.nunique(),
+        "types": types.nunique(),
+        "ARI": ari(truth, types),
+        "F1": mean_f1(truth, types),
+        "best level": max(ari(truth, adata.obs[f"scsc_{level}"]) for level in LEVELS),
+        "R-hat within 1.1": np.mean(rhat <= 1.1),
     }
-    tasks = [(case, seed) for case, n_runs in runs.items() for seed in range(n_runs)]
-    table = pd.DataFrame(in_parallel(_structure, tasks)).groupby("case", sort=False).agg(list)
-    show("One entry per run", table.reset_index())
+    return row, types.cat.codes.to_numpy(), adata.obs["scsc_confidence"], adata.obsm["X_scsc"]
 
 
-def _confidence(density, seed):
-    adata = simulate_cohort(
-        8000, 500, type_effect=2.5, density=density, depth_variation=1, rng=seed
+def with_means(table):
+    means = {
+        "**Mean**": table.drop(columns="cohort").mean(),
+        "Mean of the first six": table[table["cohort"].isin(DEVELOPED_FIRST)].iloc[:, 1:].mean(),
+    }
+    return pd.concat([table, pd.DataFrame(means).T.rename_axis("cohort").reset_index()])
+
+
+def neighbourhoods(adata, points):
+    """Of a cell's 15 neighbours: the share of its own type, and that from other subjects."""
+    from sklearn.neighbors import NearestNeighbors
+
+    cells = np.arange(adata.n_obs)[:: -(-adata.n_obs // 4000)]
+    search = NearestNeighbors(n_neighbors=16, algorithm="brute").fit(points)
+    neighbours = search.kneighbors(points[cells], return_distance=False)[:, 1:]
+    types, subjects = (pd.factorize(adata.obs[key])[0] for key in ("cell_type", "subject"))
+    same_type = types[neighbours] == types[cells, None]
+    return same_type.mean(), (subjects[neighbours] != subjects[cells, None]).mean()
+
+
+def ours(name):
+    rows, types, confidence, points = zip(*(score(name, seed) for seed in SEEDS), strict=True)
+    between = []
+    for one, other in permutations(SEEDS, 2):
+        moved = match_one_to_one(contingency(types[other], types[one]))[types[other]] != types[one]
+        sure = confidence[one].to_numpy() >= SURE
+        between.append([ari(types[one], types[other]), sure.mean(), moved[sure].sum() / len(sure)])
+    agreement, sure, moved = np.mean(between, axis=0)
+    own_type, other_subjects = neighbourhoods(real(name), points[0])
+    return {
+        "cohort": name,
+        **pd.DataFrame(rows).drop(columns="cohort").mean(),
+        "ARI between seeds": agreement,
+        "sure": sure,
+        "sure, and moved": moved / max(sure, 1e-9),
+        "own type": own_type,
+        "other subjects": other_subjects,
+    }
+
+
+def theirs(name):
+    import peer
+
+    adata = real(name)
+    graph, truth = peer.build_graph(adata), adata.obs["cell_type"]
+    clusters = {resolution: peer.leiden(graph, resolution) for resolution in RESOLUTIONS}
+    best = max(clusters.values(), key=lambda labels: ari(truth, labels))
+    own_type, other_subjects = neighbourhoods(adata, graph.obsm["X_harmony"])
+    return {
+        "Leiden: default": ari(truth, clusters[1.0]),
+        "best fixed": ari(truth, clusters[FIXED_RESOLUTION]),
+        "tuned": ari(truth, best),
+        "its F1": mean_f1(truth, best),
+        "Harmony: own type": own_type,
+        "Harmony: other subjects": other_subjects,
+    }
+
+
+def cohorts():
+    names = [(name,) for name in FILES]
+    parts = [pd.DataFrame(in_parallel(side, names)) for side in (ours, theirs)]
+    table = with_means(pd.concat(parts, axis=1))
+    scores = ["ARI", "F1", "best level", "Leiden: default", "best fixed", "tuned", "its F1"]
+    counts = dict.fromkeys(["true types", "types"], 0)
+    show("accuracy", table[["cohort", *counts, *scores]], counts)
+    doubt = ["ARI between seeds", "sure", "sure, and moved", "R-hat within 1.1"]
+    show("accuracy_seeds", table[["cohort", *doubt]][:-1], {"sure, and moved": 3})
+    near = ["own type", "Harmony: own type", "other subjects", "Harmony: other subjects"]
+    show("accuracy_embedding", table[["cohort", *near]][:-1], 3)
+
+
+def simulated(options, seed):
+    adata = scsc.datasets.simulate_cohort(**options, rng=seed)
+    fit(adata, n_jobs=1)
+    return adata.obs
+
+
+def designs():
+    """Simulated types that are faint, rare or absent, and real cohorts under other designs."""
+    rows = []
+
+    def add(case, measure, values):
+        rows.append(
+            {"case": case, "measure": measure, "by seed": " ".join(f"{v:.2f}" for v in values)}
+        )
+
+    def runs(**options):
+        return in_parallel(simulated, [(options, seed) for seed in SEEDS])
+
+    def best_f1(obs, name):
+        table = pd.crosstab(obs["cell_type"], obs["scsc_cell_type"])
+        return (2 * table.loc[name] / (table.loc[name].sum() + table.sum())).max()
+
+    def refits(adata):
+        for seed in SEEDS:
+            fit(adata, rng=seed)
+            yield adata.obs
+
+    def cell_ari(obs, level="cell_type"):
+        return ari(obs["cell_type"], obs[f"scsc_{level}"])
+
+    faint = [max(cell_ari(obs, level) for level in LEVELS) for obs in runs(type_effect=0.7)]
+    add("Six faint types (`type_effect=0.7`)", "ARI of the best level", faint)
+    rare = runs(n_cells=20_000, n_cell_types=5, rarest_ratio=0.007, composition_effect=0)
+    add("A type of 0.5% of 20,000 cells", "Its F1", [best_f1(obs, "cell_type_5") for obs in rare])
+    one = [obs["scsc_cell_type"].nunique() for obs in runs(n_cell_types=1)]
+    add("One simulated type", "Types", one)
+    add(
+        "`tung_one_line`",
+        "Types",
+        [o["scsc_cell_type"].nunique() for o in refits(real("tung_one_line"))],
     )
-    fit(adata, rng=seed, n_jobs=1)
-    obs = adata.obs
-    # A found type stands for the true types that it holds most of, and for its own majority.
-    table = pd.crosstab(obs["cell_type"], obs["scsc_cell_type"])
-    found, true = obs["scsc_cell_type"].astype(str), obs["cell_type"].astype(str)
-    right = (true.map(table.idxmax(axis=1)) == found) | (found.map(table.idxmax()) == true)
-    return pd.DataFrame({"confidence": obs["scsc_confidence"], "right": right}), table.shape[1]
+    monocytes = [
+        o["scsc_cell_type"][o["cell_type"] == "CD14 Mono"] for o in refits(real("kang_16"))
+    ]
+    shares = [types.value_counts(normalize=True).max() for types in monocytes]
+    add("`kang_16`, stimulated and resting", "CD14 monocytes in one type", shares)
+    baron = real("baron_human")
+    largest = baron.obs["subject"] == baron.obs["subject"].value_counts().index[0]
+    baron = baron[(baron.obs["cell_type"] != "beta") | largest].copy()
+    add(
+        "`baron_human`, beta cells in one donor",
+        "Their F1",
+        [best_f1(o, "beta") for o in refits(baron)],
+    )
+    tubes = real("onek1k")
+    tubes.obs["subject"] = tubes.obs["subject"].astype(str) + tubes.obs["cell_type"].astype(str)
+    add("`onek1k` as sorted tubes", "ARI", map(cell_ari, refits(tubes)))
+    lines = real("mixology")
+    lines.obs["subject"] = lines.obs["cell_type"]
+    add("`mixology`, a line per subject, protocols hidden", "ARI", map(cell_ari, refits(lines)))
+    show("accuracy_designs", rows)
 
 
 def calibration():
-    """Cohorts with very uneven depth, which leaves the shallow cells in doubt."""
-    tables, n_types = zip(*in_parallel(_confidence, product((0.04, 0.08), SEEDS)), strict=True)
-    cells = pd.concat(tables)
-    bins = pd.cut(cells["confidence"], [0, 0.6, 0.7, 0.8, 0.9, 0.99, 1])
-    table = cells.groupby(bins, observed=True).agg(
-        cells=("right", "size"), mean_confidence=("confidence", "mean"), right=("right", "mean")
-    )
-    show(f"Confidence of cells (types found, of 6: {n_types})", table.reset_index(), 3)
+    """Very uneven depth leaves the shallow cells in doubt."""
+    cells = []
+    tasks = [({"n_cells": 8000, "depth_variation": 1.0}, seed) for seed in range(6)]
+    for obs in in_parallel(simulated, tasks):
+        found, truth = (obs[key].cat.codes.to_numpy() for key in ("scsc_cell_type", "cell_type"))
+        right = match_one_to_one(contingency(found, truth))[found] == truth
+        cells.append(pd.DataFrame({"confidence": obs["scsc_confidence"], "right": right}))
+    cells = pd.concat(cells)
+    bins = pd.cut(cells["confidence"], [0, 0.6, 0.7, 0.8, 0.9, SURE, 1.01], right=False)
+    rows = [
+        {
+            "confidence from": interval.left,
+            "cells": len(own),
+            "mean confidence": float(own["confidence"].mean()),
+            "share right": own["right"].mean(),
+        }
+        for interval, own in cells.groupby(bins, observed=True)
+    ]
+    show("accuracy_calibration", rows, {"mean confidence": 3, "share right": 3})
 
 
-def original():
-    """The original model on real data."""
-    rows = []
-    for name in ("kang_16", "kang_ctrl"):
-        adata = real(name)
-        fit(adata, model="original", n_draws=100)
-        found = adata.obs[["scsc_cell_type", "scsc_subgroup"]].nunique().to_dict()
-        rows.append({"file": name, "cell ARI": cell_ari(adata), **found})
-        if name in WITH_CONDITION:
-            rows[-1]["condition ARI"] = subject_ari(adata, "condition")
-    show("model='original'", rows)
+def ari_with(name, constant, value):
+    module, attribute = f"scsc._cohort.{constant}".rsplit(".", 1)
+    module = importlib.import_module(module)
+    with patch.object(module, attribute, getattr(module, attribute) if value is None else value):
+        return score(name, 0, n_chains=4)[0]["ARI"]
+
+
+def constants():
+    """For each constant: other values, and its choice on all studies but the one that is scored."""
+    studies, rows = np.array([study(name) for name in FILES]), []
+    in_use = in_parallel(ari_with, [(name, "search.N_SWEEPS", None) for name in FILES])
+    for constant, values in CONSTANTS.items():
+        others = in_parallel(ari_with, [(n, constant, value) for value in values for n in FILES])
+        scores = np.reshape([*in_use, *others], (-1, len(FILES)))
+        chosen = [scores[:, studies != own].mean(axis=1).argmax() for own in studies]
+        tried = zip(values, scores[1:].mean(axis=1), strict=True)
+        rows.append(
+            {
+                "constant": f"`{constant}`",
+                "as in use": scores[0].mean(),
+                "with other values": "; ".join(f"{value}: {mean:.3f}" for value, mean in tried),
+                "chosen without the study": scores[chosen, np.arange(len(FILES))].mean(),
+            }
+        )
+    show("accuracy_constants", rows, 3)
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, cohorts, peers, structure, calibration, original)
+    run_sections(__doc__, cohorts, designs, calibration, constants)

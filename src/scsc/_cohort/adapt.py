@@ -41,7 +41,9 @@ def adapted_scorers(cells: Cells, tilings: Sequence[Tiling], factors: NDArray) -
     scorers = []
     for tiling in tilings:
         held = cells.by_unit(best_tiles(cells, tiling, factors), len(tiling.rates))
-        scorers.append(Scorer.of(tiling.rates, factors, np.log(held + _PRIOR_CELLS * tiling.weights)))
+        scorers.append(
+            Scorer.of(tiling.rates, factors, np.log(held + _PRIOR_CELLS * tiling.weights))
+        )
     return scorers
 
 

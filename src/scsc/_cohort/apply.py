@@ -73,7 +73,9 @@ def _adapt(model: CellModel, cells: Cells, rng: np.random.Generator) -> tuple[ND
     Factors are learnt from the clusters that fit well, or they would explain a new type away.
     """
     tiling, factors = model.tilings[0], np.ones_like(cells.unit_sums)
-    points = project(fit_projection(cells.counts, cells.size_factor), cells.counts, cells.size_factor)
+    points = project(
+        fit_projection(cells.counts, cells.size_factor), cells.counts, cells.size_factor
+    )
     n_clusters = int(np.clip(len(cells) // _CELLS_PER_CLUSTER, 1, _MOST_CLUSTERS))
     clusters = tile(points, np.zeros(len(cells), np.intp), n_clusters, rng)
     sizes = np.bincount(clusters)
@@ -115,4 +117,6 @@ def _between_lineages(tiling: Tiling) -> float:
 
 
 def _joined(first: Tiling, second: Tiling) -> Tiling:
-    return Tiling(*map(np.concatenate, zip(vars(first).values(), vars(second).values(), strict=True)))
+    return Tiling(
+        *map(np.concatenate, zip(vars(first).values(), vars(second).values(), strict=True))
+    )

@@ -72,7 +72,7 @@ class _Stages:
             cells, tree, tilings = self._find_types(sample, projection)
         else:
             cells, tree, tilings = self._keep_types(sample, projection, known)
-        levels = _levels(tree, np.bincount(cells.state))
+        levels = _levels(tree, np.bincount(cells.state) if known is None else None)
         with self._stage("settling"):
             states = cells.state[sample.rows].astype(np.int64)
             draws = cells.draws[sample.rows].reshape(len(states), len(tilings), -1)
@@ -111,7 +111,9 @@ class _Stages:
         if has_gaps := bool((types < 0).any()):
             # A search that ignores the labels shows which types hold next to none of them.
             n_chains = min(self.runner.n_chains, _CHAINS_FOR_NEW_TYPES)
-            found, consensus = self._search(sample, projection, replace(self.runner, n_chains=n_chains))
+            found, consensus = self._search(
+                sample, projection, replace(self.runner, n_chains=n_chains)
+            )
             states = consensus.state_of_tile[0][found[0].tiles]
             types = with_new_types(types, _levels(consensus.whole_tree())[states, 0])
             cells, known = cells.take(np.flatnonzero(types >= 0)), known.copy()

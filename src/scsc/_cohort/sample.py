@@ -57,7 +57,9 @@ class Cohort:
         columns = variable_genes(matrix, genes) if isinstance(genes, int) else genes
         unit = self.units.of_cell[rows].astype(np.int64)
         counts = select_genes(matrix, columns)
-        return Sample(rows, columns, Cells.of(counts, self.size_factors[rows], unit, self.units.batch))
+        return Sample(
+            rows, columns, Cells.of(counts, self.size_factors[rows], unit, self.units.batch)
+        )
 
 
 def draw_sample(

@@ -92,7 +92,10 @@ def settle(
     traced = np.column_stack([counts, cells.size_factor, np.ones(len(cells))])
     types, pooled = state_type[states], draws.reshape(len(cells), -1)
     stays = _agreed(types, state_type[pooled])
-    free, fixed_totals = np.flatnonzero(~stays), sum_by(states[stays], traced[stays], len(state_type))
+    free, fixed_totals = (
+        np.flatnonzero(~stays),
+        sum_by(states[stays], traced[stays], len(state_type)),
+    )
     if not len(free) and not settings.select_genes:  # Nothing that is reported is left to draw.
         totals = np.tile(fixed_totals, (runner.n_chains, settings.n_draws, 1, 1))
         return _traces(sample.genes[genes], totals, {}, rng), None
@@ -127,7 +130,9 @@ def _traces(
     effects = np.log(rng.standard_gamma(counts + 0.5) / np.where(exposure > 0, exposure, 1))
     shares = rng.standard_gamma(sizes[..., 0] + 0.5)
     shares /= shares.sum(axis=-1, keepdims=True)
-    return Traces(genes, effects.swapaxes(2, 3).astype(np.float32), shares.astype(np.float32), scalars)
+    return Traces(
+        genes, effects.swapaxes(2, 3).astype(np.float32), shares.astype(np.float32), scalars
+    )
 
 
 def _agreed(types: NDArray, draws: NDArray) -> NDArray:

@@ -13,9 +13,9 @@ from scsc._sums import means_by, sum_by
 
 _POPULATIONS = 16
 _REPEATS = 2
-_SORTED, _MIXED = 0.3, 0.45
-"""Shares of the variance between populations that lie within subjects. Sorted samples have less
-than the first, and whole tissues more than the second."""
+_SORTED_COHORT, _SORTED_UNIT = (0.3, 0.45), (0.1, 0.25)
+"""Shares of the variance between populations that lie within units. Sorted samples have less than
+the first of a pair, and are not shifted at all; whole tissues have more than the second."""
 _STRAY_CELLS, _STRAY_SHARE = 5, 0.05  # Fewer cells than this are only half a population.
 _DISTINCT = 4  # Populations are distinct if they lie twice as far apart as they move.
 _LEAST_SQUARED_DISTANCE = 0.05
@@ -26,13 +26,15 @@ _UNIT_PRIOR_CELLS, _TYPE_PRIOR_CELLS = 5, 5
 def unit_shifts(
     points: NDArray, unit: NDArray, unit_batch: NDArray, rng: np.random.Generator
 ) -> tuple[NDArray, float]:
-    """Units x components, before any type is known, and how far the units can be compared."""
+    """Units x components, before any type is known, and how far the units hold mixed types."""
     shifts = np.zeros((len(unit_batch), points.shape[1]), np.float32)
     for batch in unit_batch.T:
-        shifts += _shifts(points - shifts[unit], batch[unit], 1.0, rng)[batch]
+        shifts += _shifts(points - shifts[unit], batch[unit], np.ones(batch.max() + 1), rng)[batch]
     aligned = points - shifts[unit]
-    trust = float(np.clip((_mixing(aligned, unit, rng) - _SORTED) / (_MIXED - _SORTED), 0, 1))
-    return shifts + _shifts(aligned, unit, trust, rng), trust
+    within, total = _variances(aligned, unit, rng)
+    mixed = float(np.interp(within.sum() / total.sum(), _SORTED_COHORT, (0, 1)))
+    trust = mixed * np.interp(within / total, _SORTED_UNIT, (0, 1))
+    return shifts + _shifts(aligned, unit, trust, rng), mixed
 
 
 def correct(points: NDArray, unit: NDArray, types: NDArray, centres: NDArray) -> None:
@@ -51,24 +53,25 @@ def correct(points: NDArray, unit: NDArray, types: NDArray, centres: NDArray) ->
         points[span] -= shifts[unit[span], types[span]]
 
 
-def _mixing(points: NDArray, unit: NDArray, rng: np.random.Generator) -> float:
-    """The share of the variance between populations that lies within units."""
+def _variances(points: NDArray, unit: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
+    """By unit: the scatter of its cells' populations around its own centre, and around all cells'."""
     labels = tile(points, np.zeros(len(points), np.intp), _POPULATIONS, rng)
-    centres = (means_by(labels, points) - points.mean(axis=0))[labels]
-    within = np.square(centres - means_by(unit, centres)[unit]).sum()
-    total = np.square(centres).sum() * max(len(unit) - unit.max() - 1, 1) / len(unit)
-    return float(within / max(total, 1e-12))
+    centres, sizes = (means_by(labels, points) - points.mean(axis=0))[labels], np.bincount(unit)
+    within = np.bincount(unit, np.square(centres - means_by(unit, centres)[unit]).sum(axis=1))
+    total = np.bincount(unit, np.square(centres).sum(axis=1)) * (1 - 1 / np.maximum(sizes, 1))
+    return within + 1e-9, total + 1e-9
 
 
-def _shifts(points: NDArray, group: NDArray, trust: float, rng: np.random.Generator) -> NDArray:
+def _shifts(points: NDArray, group: NDArray, trust: NDArray, rng: np.random.Generator) -> NDArray:
     """Estimate shifts while the populations get finer, since each helps to find the other."""
     found = np.zeros((_REPEATS, group.max() + 1, points.shape[1]), np.float32)
-    for shifts in found if trust and group.max() else ():
+    for shifts in found if trust.any() and group.max() else ():
         labels, aligned = np.zeros(len(points), np.intp), points
         for _ in rounds(1, _POPULATIONS):
             labels = halve(aligned, labels, _POPULATIONS, rng)
             for _ in range(LLOYD_STEPS):
-                shifts[:] = trust * _common_movement(*_by_pair(points, group, labels), shifts)
+                movement = _common_movement(*_by_pair(points, group, labels), shifts)
+                shifts[:] = trust[:, None] * movement
                 aligned = points - shifts.take(group, axis=0)
                 labels = reassign(aligned, labels)
     return found.mean(axis=0)

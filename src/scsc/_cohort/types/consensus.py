@@ -10,6 +10,7 @@ from scipy import special
 from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.spatial.distance import squareform
 
+from scsc._cohort.types import rule
 from scsc._posterior.agglomeration import cut_tree
 from scsc._posterior.partitions import contingency
 from scsc._posterior.types import StateTree
@@ -17,8 +18,6 @@ from scsc._posterior.types import StateTree
 _STATE_HEIGHT = 0.3
 """Tiles that join below this are one state: no chain would draw the same border again."""
 _LOWEST, _HIGHEST = 0.2, 8.0
-CUT_DOUBT = 0.1
-"""The standard deviation of the log height at which types part."""
 
 
 class Consensus(NamedTuple):
@@ -53,7 +52,7 @@ class Consensus(NamedTuple):
         # Evenly spread quantiles, dealt out so that every chain has low and high ones.
         quantiles = (np.arange(n_draws).reshape(draws_per_chain, -1).T.ravel() + 0.5) / n_draws
         own = np.repeat(own, draws_per_chain, axis=0)
-        own[..., 2] *= np.exp(CUT_DOUBT * special.ndtri(quantiles))[:, None]
+        own[..., 2] *= np.exp(rule.CUT_DOUBT * special.ndtri(quantiles))[:, None]
         return StateTree(_linkage(self.heights[among]), own)
 
 

@@ -17,7 +17,7 @@ _ONE = np.float32(1)
 
 
 class Measures(NamedTuple):
-    """One entry per pair of sets. Those down to ``larger`` are logs."""
+    """One entry per pair of sets. Those down to ``switches`` are logs."""
 
     contact: NDArray
     """Neighbours across the border, per cell of the smaller set."""
@@ -29,23 +29,17 @@ class Measures(NamedTuple):
     """That distance over the cells' spread along it. Halves of one normal cloud have 2.7."""
     divergence: NDArray
     """Chi-squared between the rates of all genes, less its noise, per count."""
-    information: NDArray
-    """The same per cell: how well one cell's counts tell the sets apart."""
     turnover: NDArray
     """The share of counts that would have to move to other genes."""
     markers: NDArray
-    """The mean of the ten largest log fold changes, on the side where they are weaker. Poor or
-    stressed cells lose or gain genes; types do both."""
+    """The mean of the ten largest log fold changes, on the side where they are weaker. Poor cells
+    only lose genes and stressed ones only gain some; types do both."""
     switches: NDArray
     """The same for the differences in the share of cells that detect a gene."""
     smaller: NDArray
-    """Its number of cells."""
-    larger: NDArray
-    """Its share of all cells."""
-    both_apart: NDArray
-    """From 0 to 1: each set lies in subjects that lack the other, as a response does."""
-    one_apart: NDArray
-    """At least one does, as beside a type that few subjects have."""
+    """The number of cells of the smaller set."""
+    apart: NDArray
+    """From 0 to 1: how far either set lies in subjects that lack the other."""
     shifted: NDArray
     """From 0 to 1: how much of their difference the subjects' other cells share."""
     company: NDArray
@@ -62,7 +56,7 @@ def measure(
     sets: Profiles, one: int, others: NDArray, within: NDArray, unit_sizes: NDArray
 ) -> NDArray:
     """Fields of ``Measures`` x ``others``."""
-    table, total = np.empty((15, len(others))), unit_sizes.sum()
+    table, total = np.empty((12, len(others))), unit_sizes.sum()
     scratch = np.empty((4, sets.counts.shape[1]), np.float32)
     for pair, other in enumerate(others):
         n_one, n_other = sets.size[one], sets.size[other]
@@ -78,13 +72,10 @@ def measure(
             math.log(distance),
             math.log(distance / spread + 0.1),
             math.log(excess / both + 0.001),
-            math.log(excess + 1),
             math.log(moved / both + 0.001),
             math.log(markers + 0.1),
             math.log(max(switches, 0.0) + 0.05),
-            math.log(smaller),
-            math.log(max(n_one, n_other) / total),
-            min(apart),
+            smaller,
             max(apart),
             math.sqrt(shift / (shift + distance)),
             _company(sets, one, other, unit_sizes),

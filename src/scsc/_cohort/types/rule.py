@@ -1,8 +1,8 @@
 """The rule that joins states: the log odds that two sets of cells are one type.
 
 It is a logistic regression on the measures, learnt from annotated cohorts by
-``benchmarks/joining.py``. Most measures enter relative to the data set's own, which is what frees
-the rule of depth, protocol and the number of genes.
+``benchmarks/joining.py``. What is usual in the data set enters beside each pair's own measures,
+which frees the rule of depth, protocol and the number of genes. All its constants are here.
 """
 
 from __future__ import annotations
@@ -13,6 +13,42 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._cohort.types.measures import Measures
+
+WEIGHTS = {
+    "intercept": -5.77,
+    "contact": 0.23,
+    "modularity": 0.19,
+    "gap": -1.52,
+    "divergence": -0.73,
+    "markers": -0.72,
+    "switches": -1.28,
+    "few cells": 5.46,
+    "few cells x far distance": -4.09,
+    "near markers": 2.85,
+    "near divergence": -1.14,
+    "far turnover": 1.69,
+    "purity": -2.17,
+    "apart x modularity": -0.71,
+    "shifted x divergence": 0.9,
+    "sorted, apart x divergence": -1.01,
+    "sorted, company": 0.97,
+}
+
+JOINING_ODDS = 0.4
+"""The log odds that a join needs. A lost type costs the user more than a split one."""
+CLEAR_GAP = 4.7
+"""Sets this far apart in the same subjects are two types, however faint their markers."""
+CLEAR_ROOT = 1.45
+"""Where even the first split is weak, the tree is stretched until that split is this high."""
+CUT_DOUBT = 0.1
+"""The standard deviation of the log height at which types part."""
+
+_LOG_ODDS_PER_DOUBLING = 1.75  # Of the height, so that the three levels lie at 2, 1 and 1/2.
+_FEW_CELLS = 10
+_LEAST_PURITY = -0.8  # Lower ones come of few cells or of a single type, and say no more.
+_GAP_SLOPE, _GAP_IF_APART, _GAP_CELLS = 4, 6, 30
+_NO_ROOT = 0.85  # One cloud, cut in two, stays below this height.
+_ROOT_SHARE = 0.03
 
 
 class Context(NamedTuple):
@@ -28,36 +64,51 @@ class Context(NamedTuple):
     """1 where subjects hold many types each, and 0 for sorted samples."""
 
 
-def terms(pair: Measures, usual: Context) -> dict[str, NDArray]:
-    near, far, purity, _ = usual
+def terms(pair: Measures, usual: Context) -> dict[str, NDArray | float]:
+    """What the weights multiply."""
+    near, far, purity, mixed = usual
+    few = _FEW_CELLS / (_FEW_CELLS + pair.smaller)
     return {
-        "intercept": np.ones_like(pair.gap),
-        "modularity": pair.modularity,
+        "intercept": 1.0,
         "contact": pair.contact,
+        "modularity": pair.modularity,
+        "gap": pair.gap,
         "divergence": pair.divergence,
-        "turnover": pair.turnover,
-        "information": pair.information - near.information,
-        "markers": pair.markers - near.markers,
+        "markers": pair.markers,
         "switches": pair.switches - far.switches,
-        "apart x modularity": pair.both_apart * (pair.modularity - near.modularity),
-        "apart x markers": pair.both_apart * pair.markers,
+        # A few cells that were chosen for lying together differ by chance.
+        "few cells": few,
+        "few cells x far distance": few * far.distance,
+        "near markers": near.markers,
+        "near divergence": near.divergence,
+        "far turnover": far.turnover,
+        "purity": max(purity, _LEAST_PURITY),
+        # One type's versions in different subjects need not touch, and differ as other cells do.
+        "apart x modularity": mixed * pair.apart * (pair.modularity - near.modularity),
         "shifted x divergence": pair.shifted * (pair.divergence - near.divergence),
-        "purity x markers": purity * pair.markers,
-        "purity x gap": purity * (pair.gap - far.gap),
-        "purity x distance": purity * (pair.distance - near.distance),
+        # Between sorted samples only the size of a difference tells a type from a subject.
+        "sorted, apart x divergence": (1 - mixed) * pair.apart * pair.divergence,
+        "sorted, company": (1 - mixed) * pair.company,
     }
 
 
-WEIGHTS = np.array(
-    [-4.14, 0.11, 0.5, -1.33, 1.09, 0.71, -3.16, -1.2, -1.07, -1.82, 1.31, -3.76, 1.88, 1.11]
-)
+def heights(pair: Measures, usual: Context) -> NDArray:
+    """Above 1, the sets are two types."""
+    learnt = sum(WEIGHTS[name] * values for name, values in terms(pair, usual).items())
+    # A gap says less between subjects, within one subject's own cells, and beside a few cells.
+    by_gap = _GAP_SLOPE * (np.log(CLEAR_GAP) - pair.gap + pair.company)
+    by_gap += _GAP_IF_APART * pair.apart + _GAP_CELLS / pair.smaller
+    return np.exp2(-np.minimum(learnt - JOINING_ODDS, by_gap) / _LOG_ODDS_PER_DOUBLING)
 
-CLEAR_GAP = 4.7
-_LOG_ODDS_PER_DOUBLING = 1.75
 
-
-def heights(pair: Measures, usual: Context, weights: NDArray = WEIGHTS) -> NDArray:
-    """Above 1, the sets are more likely two types than one."""
-    learnt = weights @ np.array(list(terms(pair, usual).values()))
-    by_gap = 4 * (np.log(CLEAR_GAP) - pair.gap) + 6 * pair.one_apart + 30 / np.exp(pair.smaller)
-    return np.exp2(-np.minimum(learnt, by_gap) / _LOG_ODDS_PER_DOUBLING)
+def stretch(linkage: NDArray, sizes: NDArray) -> float:
+    """The factor on a tree's heights. Without it, faint data would be cut at their root alone."""
+    size, root = list(sizes), 0.0
+    for first, second, height, _ in linkage:
+        sides = size[int(first)], size[int(second)]
+        size.append(sum(sides))
+        if min(sides) > max(_ROOT_SHARE * sizes.sum(), _GAP_CELLS):
+            root = height
+    if not _NO_ROOT < root < CLEAR_ROOT:
+        return 1.0
+    return 1 + (CLEAR_ROOT / root - 1) * min((root - _NO_ROOT) / (1 - _NO_ROOT), 1)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._cohort.types import rule
 from scsc._cohort.types.measures import Measures, measure, within_covariance
 from scsc._cohort.types.profiles import Profiles
-from scsc._cohort.types.rule import Context, heights
 from scsc._posterior.agglomeration import agglomerate
 from scsc._posterior.partitions import weighted_quantile
 
@@ -34,33 +32,32 @@ class Sets:
             self._is_current[one] = True
         return Measures(*self._table[:, one, others])
 
+    def heights(self, one: int, others: NDArray) -> NDArray:
+        return rule.heights(self.compare(one, others), self.usual)
+
     def pool(self, kept: int, gone: int) -> None:
         self.profiles.pool(kept, gone)
         self._is_current[kept] = False
 
-    def _context(self, mixed: float) -> Context:
+    def _context(self, mixed: float) -> rule.Context:
         size, contact, table = self.profiles.size, self.profiles.contact, self._table
         states = np.arange(len(size))
         nearest = np.where(states[:, None] == states, np.inf, Measures(*table).distance).argmin(1)
         first, second = np.triu_indices(len(size), 1)
         pairs = size[first] * size[second]
-        return Context(
+        return rule.Context(
             near=Measures(*weighted_quantile(table[:, states, nearest], 0.5, size)),
             far=Measures(*weighted_quantile(table[:, first, second], 0.75, pairs)),
-            purity=float(np.log(max(contact.trace() / contact.sum(), 0.05))),
+            purity=float(np.log(contact.trace() / contact.sum() + 1e-9)),
             mixed=mixed,
         )
 
 
-def join_states(
-    profiles: Profiles, mixed: float, rule: Callable[[Measures, Context], NDArray] = heights
-) -> NDArray:
+def join_states(profiles: Profiles, mixed: float) -> NDArray:
     """A scipy linkage, in which types part at a height of 1."""
     if len(profiles.size) == 1:
         return np.zeros((0, 4))
     sets = Sets(profiles, mixed)
-    return agglomerate(
-        len(profiles.size),
-        lambda one, others: rule(sets.compare(one, others), sets.usual),
-        sets.pool,
-    )
+    linkage = agglomerate(len(profiles.size), sets.heights, sets.pool)
+    linkage[:, 2] *= rule.stretch(linkage, profiles.size)
+    return linkage
