@@ -25,6 +25,7 @@ from scsc._sums import sum_by
 _TRACED_GENES = 10
 _PILOT_SWEEPS = 2
 _AGREED = 0.75
+_MOST_FREE = 0.15  # With more, a type would drift away from the one that is reported.
 
 
 class _Draws(NamedTuple):
@@ -136,10 +137,10 @@ def _traces(
 
 
 def _agreed(types: NDArray, draws: NDArray) -> NDArray:
-    """Those that keep their type in most draws. Even a doubtful type keeps its surer half."""
+    """Those that keep their type in most draws. Even a doubtful type keeps most of its cells."""
     support = (draws == types[:, None]).mean(axis=1)
-    medians = np.array([np.median(support[types == k]) for k in np.unique(types)])
-    return support >= np.minimum(medians, _AGREED)[without_gaps(types)]
+    least = np.array([np.quantile(support[types == k], _MOST_FREE) for k in np.unique(types)])
+    return support >= np.minimum(least, _AGREED)[without_gaps(types)]
 
 
 def _choose_traced(cells: Cells, rng: np.random.Generator) -> NDArray:

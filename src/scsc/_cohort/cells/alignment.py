@@ -54,7 +54,7 @@ def correct(points: NDArray, unit: NDArray, types: NDArray, centres: NDArray) ->
 
 
 def _variances(points: NDArray, unit: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
-    """By unit: the scatter of its cells' populations around its own centre, and around all cells'."""
+    """By unit: the scatter of its populations around its own centre, and around the cohort's."""
     labels = tile(points, np.zeros(len(points), np.intp), _POPULATIONS, rng)
     centres, sizes = (means_by(labels, points) - points.mean(axis=0))[labels], np.bincount(unit)
     within = np.bincount(unit, np.square(centres - means_by(unit, centres)[unit]).sum(axis=1))
