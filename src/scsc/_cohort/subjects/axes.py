@@ -14,6 +14,7 @@ _MAX_AXES = 10
 _ABOVE_BULK = 1.4  # A clear axis's variance over that of a typical later one.
 _EDGE_MARGIN = 1.5  # Over the root of the number of subjects: how far chance passes the edge.
 _RIDGE = 0.05  # Keeps subjects with next to no information from flying off the map.
+_VARIMAX_STEPS = 25
 _FEW_GENES = 10
 _GENES_PER_FEW = 50  # In a small panel, ten genes are a programme.
 _FEW_GENES_SHARE = 2 / 3
@@ -49,7 +50,8 @@ def fit_axes(
 ) -> tuple[Axes, ViewMap, NDArray]:
     """Learn the axes on a ``sample`` of the subjects, and score all; also their outlier scores.
 
-    Given each feature's ``gene``, directions that a few genes carry alone are set aside.
+    Given each feature's ``gene``, directions that a few genes carry alone are set aside, and the
+    axes are turned towards gene programmes.
     """
     values, dof = residuals(found.values, design), min(len(sample), len(design) - design.shape[1])
     variances, loadings = _principal(values[sample], dof)
@@ -57,6 +59,11 @@ def fit_axes(
         values[:, narrow] = 0
         variances, loadings = _principal(values[sample], dof)
     n_axes, gain, noise = loadings.shape[1], found.gain.mean(axis=0), found.counting.sum()
+    bulk = float(np.median(variances[min(n_axes, len(variances) // 2) :])) if n_axes else 0
+    n_clear = int(np.count_nonzero(variances[:n_axes] > _ABOVE_BULK * bulk))
+    if gene is not None and n_clear > 1:
+        loadings[:, :n_clear] = _varimax(loadings[:, :n_clear], variances[:n_clear])
+    loadings = np.where((loadings**3).sum(axis=0) < 0, -loadings, loadings)
     scores, error = project(found, loadings, gain)
     outlier_score, usual = isolation(values, sample, 2 * float(noise))
     view_map = ViewMap(loadings=loadings, gain=gain, centre=scores.mean(axis=0), usual_square=usual)
@@ -67,8 +74,6 @@ def fit_axes(
     # The largest variance that a principal axis of pure noise attains (Marchenko and Pastur).
     edge = (np.sqrt(noise) + np.sqrt(dof * counting.diagonal())) ** 2
     noise_share = np.minimum(edge / variances[:n_axes], 1)
-    bulk = float(np.median(variances[min(n_axes, len(variances) // 2) :]))
-    n_clear = int(np.count_nonzero(variances[:n_axes] > _ABOVE_BULK * bulk))
     # More cells shrink the counting noise, but not the subjects' own differences.
     excess = np.maximum(error / np.median(error) - 1, 0)
     precision = 1 / (1 + noise_share[: max(n_clear, 1)].mean() * excess)
@@ -91,7 +96,7 @@ def project(found: Deviations, loadings: NDArray, usual_gain: NDArray) -> tuple[
 
 
 def _principal(values: NDArray, dof: int) -> tuple[NDArray, NDArray]:
-    """All variances that are not zero, and the leading loadings, whose largest are positive."""
+    """All variances that are not zero, and the leading loadings."""
     wide = values.shape[1] >= len(values)
     gram = values @ values.T if wide else values.T @ values
     variances, vectors = np.linalg.eigh(gram.astype(float))
@@ -100,7 +105,21 @@ def _principal(values: NDArray, dof: int) -> tuple[NDArray, NDArray]:
     loadings = vectors[:, ::-1][:, : min(rank, _MAX_AXES)].astype(values.dtype)
     if wide:
         loadings = values.T @ loadings / np.sqrt(variances[:_MAX_AXES]).astype(values.dtype)
-    return variances, np.where((loadings**3).sum(axis=0) < 0, -loadings, loadings)
+    return variances, np.ascontiguousarray(loadings)
+
+
+def _varimax(loadings: NDArray, variances: NDArray) -> NDArray:
+    """Turn the axes so that each rests on few features (Kaiser 1958), and sort them by variance.
+
+    Principal axes of like variance are blends of gene programmes.
+    """
+    turn = np.eye(len(variances), dtype=loadings.dtype)
+    for _ in range(_VARIMAX_STEPS):
+        turned = loadings @ turn
+        squares = turned * turned
+        left, _, right = np.linalg.svd(loadings.T @ (turned * (squares - squares.mean(axis=0))))
+        turn = left @ right
+    return loadings @ turn[:, np.argsort(-variances @ turn**2)]
 
 
 def _narrow_features(loadings: NDArray, gene: NDArray) -> NDArray:

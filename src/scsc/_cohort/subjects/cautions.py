@@ -60,8 +60,9 @@ def depth_tracking(sums: Sums, design: NDArray, point: NDArray) -> list[str]:
     if not point.any():
         return []
     # Each gene has about one vote, so that a response of the largest is not taken for depth.
-    totals = sums.counts @ (1 / (sums.counts.sum(axis=0) + len(point)))
-    totals *= sums.counts.sum() / max(totals.sum(), 1e-12)
+    of_genes = np.ones(len(sums.subject), np.float32) @ sums.counts
+    totals = sums.counts @ (1 / (of_genes + len(point)))
+    totals *= of_genes.sum() / max(totals.sum(), 1e-12)
     per_cell = np.bincount(sums.label, totals) / np.maximum(
         np.bincount(sums.label, sums.n_cells), 1
     )

@@ -17,13 +17,15 @@ _RATIOS = 4.0 ** np.arange(6)  # From groups that overlap to groups 45 deviation
 _VAGUE_DOF = 0.1  # Nearly free of scale: a long axis alone is no evidence of subgroups.
 _FIRM_DOF = 1000.0
 _GAIN_PER_SUBJECT = 0.1  # In log likelihood, asked of each component after the second.
-_BULK_SHARE = 0.025  # Per axis. Axes are fitted to the subjects that they score, and so to noise.
+_BULK_SHARE = 0.05  # Per axis. Axes are fitted to the subjects that they score, and so to noise.
 _ROUND_SHARE = 0.5  # Of the variance, within round components.
+# With no gap to hold them, freer spreads and sizes would let a few odd subjects take a component.
+_ROUND_TAIL_DOF = _ROUND_BALANCE = 30.0
 
 # Groups without a full gap count from this share of ``subgroup_gap``, and at these prior log odds.
 # Expression has skewed gradients, of health and of handling, that are to stay whole. Patient groups
 # that are known to differ in composition overlap.
-_LEAST_GAP = {"expression": 0.8, "composition": 0.4}
+_LEAST_GAP = {"expression": 0.82, "composition": 0.4}
 OVERLAP_LOG_ODDS = {"expression": -8.0, "composition": -2.0}
 
 
@@ -66,7 +68,7 @@ def round_mixture(views: list[Axes], design: NDArray, count: int) -> Mixture:
     n_axes = scores.shape[1]
     scatter = _FIRM_DOF * _ROUND_SHARE * np.mean(scores**2) * np.eye(n_axes)
     only_last = [np.r_[np.full(size - 1, IMPOSSIBLE), 0] for size in (n_axes, count)]
-    prior = Prior(scatter, _FIRM_DOF, _FIRM_DOF, _RATIOS, *only_last)
+    prior = Prior(scatter, _FIRM_DOF, _ROUND_TAIL_DOF, _RATIOS, *only_last, _ROUND_BALANCE)
     return make_mixture(design, scores, np.mean([axes.precision for axes in views], axis=0), prior)
 
 

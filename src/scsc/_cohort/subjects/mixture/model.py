@@ -8,7 +8,6 @@ from scipy.special import gammaincinv, gammaln
 
 from scsc._cohort.subjects.mixture.evidence import Mixture
 
-_BALANCE = 2.0  # Subgroups are of like size, more often than not.
 _N_LEVELS = 5
 
 
@@ -27,14 +26,16 @@ class Prior(NamedTuple):
     """Log probabilities that the components differ on the first 1, 2, ... axes."""
     log_count: NDArray
     """Log probabilities of 1, 2, ... components."""
+    balance: float = 2.0
+    """Of the symmetric Dirichlet prior on their shares: the larger, the more alike their sizes."""
 
 
 def make_mixture(design: NDArray, scores: NDArray, precision: NDArray, prior: Prior) -> Mixture:
     """Lay out the data and the prior for the kernels."""
     n, k = len(design), np.arange(1, len(prior.log_count) + 1)
     # Dirichlet-multinomial labels in any of k! namings (Miller and Harrison 2018).
-    log_count = prior.log_count + gammaln(k + 1) - k * gammaln(_BALANCE)
-    log_count += gammaln(k * _BALANCE) - gammaln(k * _BALANCE + n) - k * np.log(_N_LEVELS)
+    log_count = prior.log_count + gammaln(k + 1) - k * gammaln(prior.balance)
+    log_count += gammaln(k * prior.balance) - gammaln(k * prior.balance + n) - k * np.log(_N_LEVELS)
     return Mixture(
         design=np.ascontiguousarray(design, float),
         scores=np.ascontiguousarray(scores, float),
@@ -45,7 +46,7 @@ def make_mixture(design: NDArray, scores: NDArray, precision: NDArray, prior: Pr
         ratios=prior.ratios,
         log_axes=prior.log_axes + _later_evidence(design, scores, precision, prior),
         log_count=np.r_[-np.inf, log_count],
-        balance=_BALANCE,
+        balance=prior.balance,
     )
 
 

@@ -12,7 +12,7 @@ from scsc._cohort.subjects.mixture.search import Mode, find_modes, record_propos
 from scsc._mcmc.chains import Chain, Runner
 
 _SUBJECT_STEPS = 30_000  # Subjects times steps, over all chains: small cohorts mix slowest.
-_MOST_STEPS = 1200
+_MOST_STEPS = 640
 _DRAWS_PER_CALL = 200  # Ctrl-C is heard between calls.
 _NEGLIGIBLE = 8.0  # Modes this far below the best in log evidence are left out.
 
@@ -28,9 +28,10 @@ def sample_partitions(
     simplest = min(modes, key=lambda mode: len(mode.state.levels))
     log_odds = modes[0].log_evidence - simplest.log_evidence
     modes = [mode for mode in modes if mode.log_evidence >= modes[0].log_evidence - _NEGLIGIBLE]
-    if all(len(mode.state.levels) == 1 for mode in modes):
+    counts = {len(mode.state.levels) for mode in modes}
+    if counts == {1}:
         return np.zeros((runner.n_chains * n_draws, len(mixture.scores)), np.int64), log_odds
-    n_steps = min(_SUBJECT_STEPS // len(mixture.scores), _MOST_STEPS)
+    n_steps = min(_SUBJECT_STEPS // len(mixture.scores), _MOST_STEPS) if len(counts) > 1 else 0
     sample = partial(
         _sample_chain,
         mixture=mixture,
