@@ -1,155 +1,269 @@
-"""The subject level of the cohort model alone, given the annotated or true cell types."""
+"""The subgroups and the map of the subjects, through the default public call."""
 
+import os
 import time
+import warnings
+from itertools import product
+from pathlib import Path
+from unittest import mock
 
+import anndata
 import numpy as np
 import pandas as pd
-from common import ari, real, run_sections, show
+from common import ari, fit, real, run_sections, show
 from scipy import sparse
 
-from scsc._posterior.diagnostics import agreement, rhat_and_ess
-from scsc._posterior.partitions import binder_draw, match_labels, membership, relabel
+import scsc
+from scsc._cohort import fit as stages
+from scsc._cohort.subjects import views
+from scsc._posterior.partitions import match_labels
 from scsc.datasets import simulate_cohort, simulate_wu_luo
-from tests._two_level.subjects.cohorts import fit, simulate_sums, sum_cells
+from tests._cohort.subjects import cohorts as on_sums
 
-SEEDS = range(100, 110)  # Not those on which the constants were chosen.
-
-
-def _codes(column):
-    return pd.factorize(column)[0]
+SEEDS = range(200, 240)  # Not those on which the constants were chosen.
+COMPOSITIONS = ["pelka_colon", "gong_cmv", "adams_lung", "stephenson_covid"]
+COMPOSITIONS += ["kfoury_marrow", "lee_glioma", "wu_breast"]
 
 
-def _from_cells(adata, truth=None, *, batch=(), library=True):
-    """Sums of the 2,000 best-expressed genes, and the subjects' true labels."""
-    counts, obs = sparse.csr_array(adata.X), adata.obs
-    size = counts.sum(axis=1) if library else np.ones(len(obs))
-    counts = counts[:, np.sort(np.argsort(-counts.sum(axis=0))[:2000])]
-    subject, batches = _codes(obs["subject"]), obs.apply(_codes)[list(batch)].to_numpy(int)
-    labels = np.zeros(subject.max() + 1, int)
-    labels[subject] = _codes(obs[truth]) if truth else 0
-    return sum_cells(counts, subject, _codes(obs["cell_type"]), batches, size / size.mean()), labels
-
-
-def _row(name, cases):
-    found = [(fit(sums, seed=seed), truth) for seed, (sums, truth) in enumerate(cases)]
-    chains = [[draws[binder_draw(draws)] for draws in result.labels] for result, _ in found]
-    return {
-        "cohort": name,
-        "subgroups found": " ".join(str(result.point.max() + 1) for result, _ in found),
-        "ARI": np.mean([ari(truth, result.point) for result, truth in found]),
-        "P(one subgroup)": np.mean([~result.labels.any(axis=2) for result, _ in found]),
-        "chains' ARI": np.mean([agreement(pair) for pair in chains]),
+def _run(adata, truth=None, **options):
+    """One fit's subjects, and its scores against the column ``truth``."""
+    fit(adata, **options)
+    subjects = scsc.get.subjects(adata)
+    return subjects, {
+        "found": subjects["subgroup"].nunique(),
+        "ARI": ari(subjects[truth], subjects["subgroup"]) if truth else np.nan,
+        "P(one subgroup)": adata.uns["scsc"]["n_subgroups"][1],
     }
 
 
-def _shuffled(adata, seed):
-    adata = adata.copy()
-    adata.obs["subject"] = np.random.default_rng(seed).permutation(adata.obs["subject"])
-    return _from_cells(adata)
+def _row(name, cohorts, truth=None, **options):
+    runs = pd.DataFrame([_run(adata, truth, **options)[1] for adata in cohorts])
+    return {"cohort": name, **runs.mean(), "found": " ".join(map(str, runs["found"]))}
 
 
-def _planted(adata, seed):
-    """Halve 50 of the 300 best-expressed genes in half of the subjects."""
-    rng, adata = np.random.default_rng(seed), adata.copy()
-    counts, subject = sparse.coo_array(adata.X), _codes(adata.obs["subject"])
-    genes = rng.choice(np.argsort(-counts.sum(axis=0))[:300], 50, replace=False)
-    adata.obs["half"] = half = (rng.permutation(subject.max() + 1) % 2)[subject]
-    thinned = np.isin(counts.col, genes) & (half[counts.row] == 1)
-    counts.data[thinned] = rng.binomial(counts.data[thinned].astype(int), 0.5)
-    adata.X = counts.tocsr()
-    return _from_cells(adata, "half")
+def _thinned(adata, genes, kept, rng):
+    """A copy in which each subject has ``kept`` of its counts of the genes."""
+    adata, counts = adata.copy(), sparse.coo_array(adata.X, copy=True)
+    subject, hit = pd.factorize(adata.obs["subject"])[0], np.isin(counts.col, genes)
+    counts.data[hit] = rng.binomial(counts.data[hit].astype(int), kept[subject[counts.row[hit]]])
+    adata.X, adata.obs["planted"] = counts.tocsr(), np.log(kept)[subject]
+    return adata
+
+
+def _well_expressed(adata, n_genes, among, rng):
+    return rng.choice(np.argsort(-np.ravel(adata.X.sum(axis=0)))[:among], n_genes, replace=False)
+
+
+def _halved(adata, seed):
+    rng = np.random.default_rng(seed)
+    kept = 0.5 ** (rng.permutation(adata.obs["subject"].nunique()) % 2)
+    adata = _thinned(adata, _well_expressed(adata, 50, 300, rng), kept, rng)
+    adata.obs["planted"] = adata.obs["planted"] < 0
+    return adata
 
 
 def cohorts():
-    liu, onek1k, controls = real("liu_covid"), real("onek1k"), real("kang_ctrl")
-    cases = {
-        "kang_16": [_from_cells(real("kang_16"), "condition")] * 3,
-        "tal1": [_from_cells(real("tal1"), "condition")] * 3,
-        "liu_covid, with batch": [_from_cells(liu, "condition", batch=["batch"])] * 3,
-        "onek1k": [_from_cells(onek1k)] * 3,
-        "onek1k, shuffled": [_shuffled(onek1k, seed) for seed in SEEDS[:5]],
-        "onek1k, planted": [_planted(onek1k, seed) for seed in SEEDS[:5]],
-        "kang_ctrl, planted": [_planted(controls, seed) for seed in SEEDS[:5]],
-    }
-    show("Real cohorts", [_row(*case) for case in cases.items()])
+    names = "kang_16", "tal1", "cillo_tonsil_blood", "mixology"
+    rows = [_row(f"`{name}`", [real(name)], "condition") for name in names]
+    for name, adata in (("", real("liu_covid")), (", every 12th cell", real("liu_covid")[::12])):
+        rows.append(_row(f"`liu_covid`{name}", [adata.copy()], "condition", batch_key="batch"))
+    planted = (_halved(real("onek1k"), seed) for seed in SEEDS[:2])
+    rows.append(_row("`onek1k`, 50 genes halved in 20 of 40 donors", planted, "planted"))
+    for n, k in ((4, 2), (6, 2), (12, 2), (30, 5)):
+        sizes = {"n_cells": 150 * n, "n_subjects": n, "n_subgroups": k}
+        data = (simulate_cohort(**sizes, rng=seed) for seed in SEEDS[: 1 if k > 2 else 3])
+        rows.append(_row(f"`simulate_cohort`, {n} subjects in {k}", data, "subgroup_obs"))
+    show("subgroups_cohorts", rows)
 
 
-def paper():
-    scenarios = "markers_50 markers_100 main effect_in_one_type correlated_genes negative_binomial"
-    rows = []
-    for scenario in [*scenarios.split(), "composition_only"]:
-        data = (simulate_wu_luo(scenario, rng=seed) for seed in SEEDS[:3])
-        rows.append(_row(scenario, (_from_cells(a, "subgroup", library=False) for a in data)))
-    show("Wu and Luo's scenarios", rows)
+def _composition(name, seed=0):
+    """Cells per sample and type, at most 1,000 a sample, and each sample's condition."""
+    table = pd.read_csv(Path(os.environ["SCSC_DATA"]) / "compositions" / f"{name}.csv")
+    rng, cells = np.random.default_rng(seed), table.filter(like="n:").to_numpy()
+    cells = np.array([rng.multivariate_hypergeometric(row, min(row.sum(), 1000)) for row in cells])
+    return cells[:, cells.any(axis=0)], pd.factorize(table["condition"])[0]
 
 
-def _cohort(n_subjects, n_subgroups, seeds, cells=200):
-    sizes = {"n_subjects": n_subjects, "n_subgroups": n_subgroups, "n_cells": cells * n_subjects}
-    data = (simulate_cohort(**sizes, rng=seed) for seed in seeds)
-    return _row(
-        f"{n_subjects} subjects in {n_subgroups}", (_from_cells(a, "subgroup") for a in data)
+def _cells(table, condition):
+    """Cells of those types, with eight genes of noise."""
+    subject, cell_type = (
+        np.repeat(codes.ravel(), table.ravel()) for codes in np.indices(table.shape)
+    )
+    columns = {"subject": subject, "cell_type": cell_type, "condition": condition[subject]}
+    obs = pd.DataFrame(columns, dtype="category").rename(index=str)
+    return anndata.AnnData(
+        sparse.csr_array(np.random.default_rng(0).poisson(1, (len(obs), 8))), obs
     )
 
 
-def sizes():
-    rows = [_cohort(n, 2, SEEDS[:5]) for n in (4, 6, 8, 12, 20)]
-    rows += [_cohort(30, 5, SEEDS[:3]), _cohort(500, 3, SEEDS[:1], 50)]
-    show("simulate_cohort with subgroups", rows)
+def _logistic_normal(table, seed):
+    """Numbers of cells from one normal with the mean and covariance of the table's log ratios."""
+    rng, logs = np.random.default_rng(seed), np.log(table + 0.5)
+    logs -= logs.mean(axis=1, keepdims=True)
+    mixing = rng.normal(size=(len(table),) * 2) / np.sqrt(len(table) - 1)
+    shares = np.exp(logs.mean(axis=0) + mixing @ (logs - logs.mean(axis=0)))
+    return rng.multinomial(table.sum(axis=1), shares / shares.sum(axis=1, keepdims=True))
+
+
+def compositions():
+    rows, options = [], {"cell_type_key": "cell_type", "size_factors": None}
+    for name in COMPOSITIONS:
+        table, condition = _composition(name)
+        k = condition.max() + 1
+        free = _run(_cells(table, condition), "condition", **options)[1]
+        given = _run(_cells(table, condition), "condition", n_subgroups=k, **options)[1]
+        nulls = (_cells(_logistic_normal(table, seed), condition) for seed in SEEDS[:4])
+        whole = np.mean([_run(adata, **options)[1]["found"] == 1 for adata in nulls])
+        sizes = {"cohort": f"`{name}`", "samples": str(len(table)), "conditions": str(k)}
+        scores = {"found": str(free["found"]), "ARI": free["ARI"], "ARI given k": given["ARI"]}
+        rows.append(sizes | scores | {"nulls left whole": whole})
+    means = pd.DataFrame(rows).mean(numeric_only=True)
+    show("subgroups_compositions", [*rows, {"cohort": "mean", **means}])
+
+
+def _with_factor(factor, seed):
+    """A cohort without subgroups in which one strong factor moves all genes."""
+    rng = np.random.default_rng(seed)
+    adata = simulate_cohort(2400, 600, 30, 4, 1, density=0.3, rng=seed)
+    logs = np.outer(on_sums.FACTORS[factor](rng, 30), rng.normal(0, 0.3, 600))
+    counts, subject = sparse.coo_array(adata.X), adata.obs["subject"].cat.codes.to_numpy()
+    kept = np.minimum(np.exp(logs) / 2, 1)[subject[counts.row], counts.col]
+    counts.data = rng.binomial(counts.data.astype(int), kept)
+    adata.X = counts.tocsr()
+    return adata
 
 
 def nulls():
-    rows = [_cohort(8, 1, SEEDS), _cohort(20, 1, SEEDS), _cohort(500, 1, SEEDS[:1], 50)]
-    strong = {"n_factors": 1, "loading": 0.3}
-    for name, n, options in [
-        ("one strong normal factor", 12, strong),
-        ("one strong uniform factor", 30, {"factor": "uniform", **strong}),
-        ("skewed factors", 30, {"factor": "skewed"}),
-        ("heavy-tailed factors", 30, {"factor": "heavy-tailed"}),
-        ("2 to 2,000 cells each", 30, {"cells": (2, 2000)}),
-    ]:
-        truth = np.zeros(n, int)
-        cases = ((simulate_sums(truth, seed=seed, **options)[0], truth) for seed in SEEDS)
-        rows.append(_row(f"{n} subjects, {name}", cases))
-    show("No subgroups, correlated noise", rows)
+    onek1k, rng = real("onek1k"), np.random.default_rng(0)
+    shuffled, dealt = onek1k.copy(), onek1k[rng.permutation(onek1k.n_obs)[:4000]].copy()
+    shuffled.obs["subject"] = rng.permutation(shuffled.obs["subject"])
+    dealt.obs["subject"] = np.arange(4000) // 4
+    cases = {
+        "`zheng_sorted`": [real("zheng_sorted")],
+        "`onek1k`": [onek1k],
+        "`onek1k`, cells shuffled": [shuffled],
+        "`onek1k`, 1,000 random subjects of 4 cells": [dealt],
+    }
+    for n, n_cells, n_runs in ((8, 1600, 3), (20, 4000, 3), (500, 25_000, 1)):
+        data = [
+            simulate_cohort(n_cells, 1000, n, n_subgroups=1, rng=seed) for seed in SEEDS[:n_runs]
+        ]
+        cases[f"`simulate_cohort`, {n} subjects"] = data
+    for factor in on_sums.FACTORS:
+        cases[f"30 subjects, a strong {factor} factor"] = [
+            _with_factor(factor, s) for s in SEEDS[:3]
+        ]
+    show(
+        "subgroups_nulls", pd.DataFrame([_row(*case) for case in cases.items()]).drop(columns="ARI")
+    )
+
+
+def paper():
+    def data():
+        return (simulate_wu_luo("composition_only", rng=seed) for seed in SEEDS[:4])
+
+    rows = [
+        _row(f'`model="{model}"`', data(), "subgroup_obs", model=model, size_factors=None)
+        for model in ("cohort", "original")
+    ]
+    show("subgroups_paper", pd.DataFrame(rows).rename(columns={"cohort": "fit"}))
+
+
+def gradient():
+    rows = []
+    for name, least in product(("onek1k", "kang_ctrl"), (0.5, 0.25)):
+        adata, rng = real(name), np.random.default_rng(SEEDS[0])
+        genes = _well_expressed(adata, 200, 1000, rng)
+        adata = _thinned(adata, genes, least ** rng.random(adata.obs["subject"].nunique()), rng)
+        fit(adata)
+        best = scsc.get.subject_associations(adata).query("column == 'planted'").iloc[0]
+        loadings = scsc.get.subject_loadings(adata)
+        top = loadings["gene"][loadings["axis"] == best["axis"]].drop_duplicates()[:50]
+        row = {"cohort": f"`{name}`", "range": f"{1 / least:.0f}-fold", "axis": f"`{best['axis']}`"}
+        row["variance explained"] = best["variance_explained"]
+        rows.append(row | {"top 50 genes planted": top.isin(adata.var_names[genes]).mean()})
+    show("subgroups_gradient", rows)
 
 
 def calibration():
-    truth, confidence, right, errors, covered = np.arange(60) % 3, [], [], [], []
-    for seed in SEEDS:
-        sums, effects = simulate_sums(truth, seed=seed, cells=(1, 300), effect=1.0, depth=0.2)
-        found = fit(sums, traced_genes=range(800))
-        if found.point.max() != 2:
-            continue
-        shares = membership(relabel(np.concatenate(found.labels), found.point), 3)
-        confidence.extend(shares[np.arange(60), found.point])
-        matched = match_labels(found.point, truth)
-        right.extend(matched[found.point] == truth)
-        true = (effects[matched] - effects[matched[0]]).T
-        lower, upper = np.quantile(found.effect_draws, [0.025, 0.975], axis=(0, 1))
-        errors.append(np.abs(found.effects - true)[true != 0].mean())
-        covered.append(((lower <= true) & (true <= upper))[true != 0].mean())
-    table = pd.DataFrame({"confidence": confidence, "right": right})
-    bins = table.groupby(pd.cut(table["confidence"], [0, 0.7, 0.95, 1]), observed=True)
-    show(
-        "Confidence, with 1 to 300 shallow cells each", bins.mean().assign(subjects=bins.size()), 3
-    )
-    row = {"cohorts with 3": len(errors), "error": np.mean(errors), "95% cover": np.mean(covered)}
-    show("Effects of the genes that change", [row])
+    """Half of the cohorts have two subgroups, from faint to clear."""
+    counts, members = [], []
+    for index, seed in enumerate(SEEDS[:24]):
+        rng, k = np.random.default_rng(seed), 1 + index % 2
+        n, n_cells, effect = rng.choice([6, 12, 30]), rng.choice([20, 100]), 2 ** rng.uniform(-1, 1)
+        adata = simulate_cohort(n * n_cells, 600, n, 4, k, subgroup_effect=effect, rng=seed)
+        subjects, scores = _run(adata)
+        counts.append((scores["P(one subgroup)"], k == 1))
+        if scores["found"] > 1:
+            found, truth = (
+                subjects[name].cat.codes.to_numpy() for name in ("subgroup", "subgroup_obs")
+            )
+            members += zip(
+                subjects["confidence"], match_labels(found, truth)[found] == truth, strict=True
+            )
+    rows = []
+    for what, pairs, edges in (
+        ("one subgroup", counts, [0.5, 0.8]),
+        ("own subgroup", members, [0.9]),
+    ):
+        table = pd.DataFrame(pairs, columns=["stated", "true"])
+        for _, part in table.groupby(np.digitize(table["stated"], edges)):
+            rows.append({"probability of": what, **part.mean(), "cases": len(part)})
+    show("subgroups_calibration", rows)
+
+
+def constants():
+    """Choose constants on six cohorts and score them on the seventh. Starts from the sums."""
+    tables = [[_composition(name, seed) for seed in (1, 2)] for name in COMPOSITIONS]
+
+    def score(table, condition, given):
+        k = condition.max() + 1 if given else None
+        return ari(condition, on_sums.fit(on_sums.sums_of_table(table), n_subgroups=k).point)
+
+    grids = {
+        False: [{}, *({"COMPOSITION_AXES": n} for n in (2, 5)), {"_GAIN_PER_SUBJECT": 0.02}],
+        True: [{}, {"_ROUND_SHARE": 0.7}, {"_ROUND_TAIL_DOF": 1000}, {"_ROUND_BALANCE": 2.0}],
+    }
+    rows = []
+    for given, grid in grids.items():
+        scores = np.zeros((len(grid), len(tables)))
+        for row, changes in zip(scores, grid, strict=True):
+            with mock.patch.dict(vars(views), changes):
+                row[:] = [np.mean([score(*draw, given) for draw in draws]) for draws in tables]
+        chosen = (scores.sum(axis=1, keepdims=True) - scores).argmax(axis=0)
+        held_out = scores[chosen, np.arange(len(tables))].mean()
+        row = {"number of subgroups": "given" if given else "free", "defaults": scores[0].mean()}
+        rows.append(row | {"worst setting": scores.mean(axis=1).min(), "held out": held_out})
+    show("subgroups_constants", rows)
 
 
 def speed():
-    fit(simulate_sums(np.arange(6) % 2)[0])  # Compile.
+    """Run on a quiet machine."""
+    seconds = []
+
+    def timed(*arguments, fit_subjects=stages.fit_subjects):
+        start = time.perf_counter()
+        found = fit_subjects(*arguments)
+        seconds.append(time.perf_counter() - start)
+        return found
+
+    cases = {f"`{name}`": real(name) for name in ("kang_16", "marques_oligo", "vangalen_aml")}
+    for n in (500, 5000):
+        cases[f"{n:,} subjects of 20 cells"] = simulate_cohort(20 * n, 1000, n, rng=SEEDS[0])
+    fit(real("tal1"))  # Load the kernels.
     rows = []
-    for n, n_genes in ((63, 1000), (500, 2000)):
-        options = {"n_types": 15, "n_genes": n_genes, "abundance": 0.4 * np.arange(15)}
-        sums, _ = simulate_sums(np.arange(n) % 3, cells=(300, 1000), **options)
-        start = time.process_time()
-        found = fit(sums, n_draws=200)
-        seconds = time.process_time() - start
-        ess = np.median(rhat_and_ess(found.effect_draws[..., 1])[1])
-        rows.append({"subjects": n, "genes": n_genes, "CPU s": seconds, "ESS of 400": round(ess)})
-    show("Two chains, 15 cell types", rows, 1)
+    with mock.patch.object(stages, "fit_subjects", timed):
+        for name, adata in cases.items():
+            start = time.perf_counter()
+            fit(adata)
+            share = seconds[-1] / (time.perf_counter() - start)
+            rows.append(
+                {"cohort": name, "subject level, s": seconds[-1], "share of the fit": share}
+            )
+    show("subgroups_speed", rows)
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, cohorts, paper, sizes, nulls, calibration, speed)
+    warnings.simplefilter("ignore", anndata.ImplicitModificationWarning)
+    sections = cohorts, compositions, nulls, paper, gradient, calibration, constants, speed
+    run_sections(__doc__, *sections)

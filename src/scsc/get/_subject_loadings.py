@@ -56,7 +56,7 @@ def subject_loadings(adata: Data, *, key: str = "scsc", mod: str | None = None) 
 
     tables = []
     for view, names in (("expression", expression), ("composition", composition)):
-        loadings, frame = model.maps[view].loadings, pd.DataFrame(names)
+        loadings, frame = model.maps[view].loadings @ model.maps[view].pattern, pd.DataFrame(names)
         # Genes that an ingested cohort lacks have no name, and are dropped here.
         merged = pd.DataFrame(loadings[: len(frame)], dtype=float)
         merged = merged.groupby([frame[name] for name in frame], sort=False).sum()

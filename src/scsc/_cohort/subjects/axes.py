@@ -61,12 +61,19 @@ def fit_axes(
     n_axes, gain, noise = loadings.shape[1], found.gain.mean(axis=0), found.counting.sum()
     bulk = float(np.median(variances[min(n_axes, len(variances) // 2) :])) if n_axes else 0
     n_clear = int(np.count_nonzero(variances[:n_axes] > _ABOVE_BULK * bulk))
+    pattern = np.eye(n_axes)
     if gene is not None and n_clear > 1:
-        loadings[:, :n_clear] = _varimax(loadings[:, :n_clear], variances[:n_clear])
-    loadings = np.where((loadings**3).sum(axis=0) < 0, -loadings, loadings)
+        pattern[:n_clear, :n_clear] = _varimax(loadings[:, :n_clear], variances[:n_clear])
+    pattern *= np.where(((loadings @ pattern) ** 3).sum(axis=0) < 0, -1, 1)
     scores, error = project(found, loadings, gain)
     outlier_score, usual = isolation(values, sample, 2 * float(noise))
-    view_map = ViewMap(loadings=loadings, gain=gain, centre=scores.mean(axis=0), usual_square=usual)
+    view_map = ViewMap(
+        loadings=loadings,
+        pattern=pattern,
+        gain=gain,
+        centre=scores.mean(axis=0),
+        usual_square=usual,
+    )
     if not n_axes:
         return Axes(scores, error, np.zeros((0, 0)), 0, 0, 0, False), view_map, outlier_score
 
@@ -92,7 +99,7 @@ def project(found: Deviations, loadings: NDArray, usual_gain: NDArray) -> tuple[
     information = (found.gain / (usual_gain + 1e-12)) @ pairs
     error = np.linalg.inv(information.reshape(n, n_axes, n_axes) + _RIDGE * np.eye(n_axes))
     scores = (1 + _RIDGE) * np.einsum("jab,jb->ja", error, found.values @ loadings)
-    return scores, np.einsum("jaa->j", error) / n_axes
+    return scores, 1 / np.maximum(n_axes / np.einsum("jaa->j", error) - _RIDGE, 1e-6)
 
 
 def _principal(values: NDArray, dof: int) -> tuple[NDArray, NDArray]:
@@ -109,17 +116,20 @@ def _principal(values: NDArray, dof: int) -> tuple[NDArray, NDArray]:
 
 
 def _varimax(loadings: NDArray, variances: NDArray) -> NDArray:
-    """Turn the axes so that each rests on few features (Kaiser 1958), and sort them by variance.
+    """Mixtures of the axes that each rest on few features (Kaiser 1958), by falling variance.
 
-    Principal axes of like variance are blends of gene programmes.
+    Principal axes of like variance are blends of gene programmes. The new scores stay uncorrelated.
     """
-    turn = np.eye(len(variances), dtype=loadings.dtype)
+    deviations = np.sqrt(variances / variances[0])
+    scaled, turn = loadings * deviations, np.eye(len(variances))
     for _ in range(_VARIMAX_STEPS):
-        turned = loadings @ turn
+        turned = scaled @ turn
         squares = turned * turned
-        left, _, right = np.linalg.svd(loadings.T @ (turned * (squares - squares.mean(axis=0))))
+        left, _, right = np.linalg.svd(scaled.T @ (turned * (squares - squares.mean(axis=0))))
         turn = left @ right
-    return loadings @ turn[:, np.argsort(-variances @ turn**2)]
+    pattern = deviations[:, None] * turn
+    lengths = np.linalg.norm(pattern, axis=0)
+    return (pattern / lengths)[:, np.argsort(-lengths)]
 
 
 def _narrow_features(loadings: NDArray, gene: NDArray) -> NDArray:

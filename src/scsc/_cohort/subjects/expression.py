@@ -39,35 +39,40 @@ def describe_expression(sums: Sums, blocks: list[NDArray]) -> tuple[Deviations, 
     """Choose among all genes the features that vary most between subjects, and measure them."""
     n, means = sums.n_subjects, _dense_sums(sums.label, sums.counts, sums.n_labels)
     means /= n
-    parts, columns = [], [np.zeros((5, 0))]
+    parts, columns = [], [np.zeros((6, 0))]
     for part in _parts(sums, n, means, np.ones(means.shape[1], bool)):
         own_blocks = [codes[part.subjects] for codes in blocks]
+        before = part.expected.sum(axis=0) + 1e-9
         n_fitted = fit_blocks(part.observed, part.expected, own_blocks)
         if n_fitted < len(part.subjects):
             shape, scale, variance = _weigh(part, n_fitted, n)
             best, cell_type = _largest(variance, _N_FEATURES), np.full(len(shape), part.cell_type)
             parts.append(part.only(best))
-            columns.append(np.array([part.genes, cell_type, shape, scale, variance])[:, best])
+            level = part.expected.sum(axis=0) / before
+            columns.append(
+                np.array([part.genes, cell_type, level, shape, scale, variance])[:, best]
+            )
     table = np.hstack(columns)
-    gene, cell_type, shape, scale = table[:4, _largest(table[4], _N_FEATURES)]
+    gene, cell_type, level, shape, scale = table[:-1, _largest(table[-1], _N_FEATURES)]
     features = Features(
         columns=np.arange(means.shape[1]),
         means=means,
         gene=gene.astype(int),
         cell_type=cell_type.astype(int),
+        level=level.astype(np.float32),
         shape=shape.astype(np.float32),
         scale=scale.astype(np.float32),
     )
     needed = np.union1d(features.gene, _anchors(means))
     trimmed = {"columns": needed, "means": means[:, needed], "gene": needed.searchsorted(gene)}
-    return _measure(parts, features, n), replace(features, **trimmed)
+    return _measure(parts, features, np.ones_like(features.level), n), replace(features, **trimmed)
 
 
 def measure_expression(sums: Sums, n_subjects: int, features: Features) -> Deviations:
     """New subjects' deviations from a reference. ``features.columns`` are those of ``sums``."""
     needed = replace(sums, counts=sums.counts[:, np.maximum(features.columns, 0)])
     parts = _parts(needed, n_subjects, features.means, features.columns >= 0)
-    return _measure(list(parts), features, n_subjects)
+    return _measure(list(parts), features, features.level, n_subjects)
 
 
 def subjects_differ(found: Deviations, features: Features) -> bool:
@@ -148,14 +153,14 @@ def _weigh(part: _Part, n_fitted: int, n_subjects: int) -> tuple[NDArray, NDArra
     return shape, np.sqrt(weight), weight * variance
 
 
-def _measure(parts: list[_Part], features: Features, n_subjects: int) -> Deviations:
+def _measure(parts: list[_Part], features: Features, level: NDArray, n_subjects: int) -> Deviations:
     values, gain = np.zeros((2, n_subjects, len(features.gene)), np.float32)
     counting = np.zeros(len(features.gene), np.float32)
     for part in parts:
         own = np.flatnonzero(features.cell_type == part.cell_type)
         _, kept, wanted = np.intersect1d(part.genes, features.gene[own], return_indices=True)
         chosen, own = part.only(kept), own[wanted]
-        found = shrink(chosen.observed, chosen.expected, features.shape[own])
+        found = shrink(chosen.observed, chosen.expected * level[own], features.shape[own])
         entries = np.ix_(part.subjects, own)
         values[entries], gain[entries] = found.values, found.gain
         counting[own] = found.counting * len(part.subjects) / n_subjects

@@ -70,18 +70,19 @@ def fit_subjects(
         if not by_rule and not point.any() and _batches_dominate(sums, fine_cells, survey, sample):
             by_rule = [cautions.BATCHES_DOMINATE]
         messages += by_rule
-    between = np.square(means_by(point, scores)[point] - scores.mean(axis=0)).mean(axis=0)
+    shown = np.hstack([survey.maps[name].reported(survey.axes[name].scores) for name in VIEWS])
+    between = np.square(means_by(point, shown)[point] - shown.mean(axis=0)).mean(axis=0)
     return SubjectFit(
         draws=draws.reshape(runner.n_chains, -1, len(point)).astype(
             np.min_scalar_type(draws.max())
         ),
         point=point,
         confidence=match_share(draws, point) * ~outlier,
-        axes=scores.astype(np.float32),
+        axes=shown,
         axis_names=tuple(
             f"{name}_{index + 1}" for name in VIEWS for index in range(len(survey.columns(name)))
         ),
-        separation=between / (scores.var(axis=0) + 1e-300),
+        separation=between / (shown.var(axis=0) + 1e-30),
         parted_by=" and ".join(grouping.parted_by) or "nothing",
         outlier_score=survey.outlier_score,
         outlier=outlier,

@@ -36,7 +36,9 @@ def place_subjects(
         )
         known = np.split(model.scores, [model.maps[VIEWS[0]].loadings.shape[1]], axis=1)
         placed = map(_place_view, found, (model.maps[name] for name in VIEWS), known)
-        scores, variances, outlier_scores = (np.hstack(part) for part in zip(*placed, strict=True))
+        scores, shown, variances, outlier_scores = (
+            np.hstack(part) for part in zip(*placed, strict=True)
+        )
     chances = subgroup_chances(model.classifier, scores, variances)
     tiny, outlier_score = find_tiny(n_cells, model.usual_cells), outlier_scores.max(axis=1)
     outlier = flag_outliers(outlier_score, len(model.scores)) & ~tiny
@@ -46,7 +48,7 @@ def place_subjects(
         draws=draws.reshape(*fit.draws.shape[:2], n).astype(np.min_scalar_type(draws.max())),
         point=chances.argmax(axis=1),
         confidence=chances.max(axis=1) * ~outlier,
-        axes=scores.astype(np.float32),
+        axes=shown,
         outlier_score=outlier_score,
         outlier=outlier,
         tiny=tiny,
@@ -56,7 +58,7 @@ def place_subjects(
 
 
 def _place_view(found: Deviations, view: ViewMap, known: NDArray) -> tuple[NDArray, ...]:
-    """Subjects x axes: the scores and their relative variances; and a column of outlier scores."""
+    """Principal and reported scores, relative variances, and a column of outlier scores."""
     scores, error = project(found, view.loadings, view.gain)
     scores -= view.centre
     values = found.values[:, view.loadings.any(axis=1)]
@@ -64,4 +66,5 @@ def _place_view(found: Deviations, view: ViewMap, known: NDArray) -> tuple[NDArr
     # Errors on the axes are amplified where little is measured.
     nearest = squared_distances(scores, known).min(axis=1) / np.maximum(error, 1)
     outlier_score = np.sqrt(np.maximum(nearest + off_axes, 0) / view.usual_square)
-    return scores, np.maximum(error, 1)[:, None] * np.ones_like(scores), outlier_score[:, None]
+    variances = np.maximum(error, 1)[:, None] * np.ones_like(scores)
+    return scores, view.reported(scores), variances, outlier_score[:, None]

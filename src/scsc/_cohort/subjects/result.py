@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+import numpy as np
 from numpy.typing import NDArray
 
 from scsc._priors import TwoLevelPriors
@@ -37,6 +38,8 @@ class Features:
     """Per feature: its place in ``columns``."""
     cell_type: NDArray
     """Per feature: a type as fitted, or ``ALL_TYPES``."""
+    level: NDArray
+    """Per feature: the factor on ``means`` that centres the subjects, weighed as they are."""
     shape: NDArray
     """Per feature: of the gamma distribution of fold changes between subjects."""
     scale: NDArray
@@ -56,13 +59,19 @@ class ViewMap:
     """How the features of one view become scores."""
 
     loadings: NDArray
-    """Features x axes, each of unit length."""
+    """Features x principal axes, which are orthonormal. The model works on these."""
+    pattern: NDArray
+    """Principal axes x reported axes: the reported loadings are ``loadings @ pattern``."""
     gain: NDArray
     """Per feature: the share of a true change that an average subject shows."""
     centre: NDArray
-    """Per axis."""
+    """Per principal axis."""
     usual_square: float
     """The squared distance between two like subjects."""
+
+    def reported(self, scores: NDArray) -> NDArray:
+        """Scores on the principal axes, as scores on the reported ones."""
+        return np.linalg.solve(self.pattern, scores.T).T.astype(np.float32)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +79,7 @@ class Classifier:
     """Student noise around the subgroups' centres."""
 
     axes: NDArray
-    """The columns of ``SubjectFit.axes`` that it looks at."""
+    """The principal axes, counted through both views, that it looks at."""
     sizes: NDArray
     centres: NDArray
     """Subgroups x those axes."""
@@ -88,7 +97,7 @@ class SubjectModel:
     """By the names in ``VIEWS``."""
     classifier: Classifier
     scores: NDArray
-    """The axes of the subjects that the model was learnt on."""
+    """The principal axes of the subjects that the model was learnt on."""
     usual_cells: float
 
 

@@ -18,6 +18,7 @@ _VAGUE_DOF = 0.1  # Nearly free of scale: a long axis alone is no evidence of su
 _FIRM_DOF = 1000.0
 _GAIN_PER_SUBJECT = 0.1  # In log likelihood, asked of each component after the second.
 _BULK_SHARE = 0.05  # Per axis. Axes are fitted to the subjects that they score, and so to noise.
+_LATTICE_SHARE = 0.5  # One cell of a rare type is two deviations of counting noise, but no gap.
 _ROUND_SHARE = 0.5  # Of the variance, within round components.
 # With no gap to hold them, freer spreads and sizes would let a few odd subjects take a component.
 _ROUND_TAIL_DOF = _ROUND_BALANCE = 30.0
@@ -47,10 +48,11 @@ def free_view(name: str, axes: Axes, design: NDArray, settings: SubjectSettings)
     log_axes = -np.log(np.arange(1, n_axes + 1))
     prior = Prior(counting, _VAGUE_DOF, priors.subject_tail_dof, _RATIOS, log_axes, log_count)
     floor = counting + (_BULK_SHARE * n_axes * axes.bulk if genes else 0) * np.eye(n_axes)
+    whitening = np.linalg.inv(np.linalg.cholesky(counting)) * (1 if genes else _LATTICE_SHARE)
     gap = float(priors.subgroup_gap)
     return View(
         make_mixture(design, axes.scores[:, :n_axes], axes.precision, prior),
-        Ruler(floor, np.linalg.inv(np.linalg.cholesky(counting)), gap, _LEAST_GAP[name] * gap),
+        Ruler(floor, whitening, gap, _LEAST_GAP[name] * gap),
     )
 
 

@@ -19,7 +19,7 @@ from scsc._cohort.subjects.mixture.evidence import (
 from scsc._mcmc.jit import kernel
 
 _LOOSE_RATIO = 1e3  # Hardly shrinks a mean, but leaves no gap where the batches hide a contrast.
-_STRAYS = 2.0  # So many subjects may lie together in a long tail by chance.
+_STRAYS = 3.0  # So many subjects may lie together in a long tail by chance.
 _PRIOR_SUBJECTS = 3.0  # The weight of the pooled spread in a group's own.
 
 
@@ -100,7 +100,7 @@ def measure_gaps(mixture: Mixture, labels: NDArray, ruler: Ruler) -> NDArray:
             # A line that few subjects fit on many axes makes any groups look tight.
             square = min(pooled / variance * max(1 - n_axes / dof, 0.25), by_counting)
             evenness = 2 * np.sqrt(sizes[a] * sizes[b]) / (sizes[a] + sizes[b])
-            trust = max(evenness, 1 - (_STRAYS / min(sizes[a], sizes[b])) ** 2)
+            trust = max(evenness, 1 - (_STRAYS / min(sizes[a], sizes[b])) ** 3)
             gaps[a, b] = gaps[b, a] = trust * np.sqrt(square)
     return gaps
 
