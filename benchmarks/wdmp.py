@@ -48,11 +48,11 @@ def weights_ess(adata):
 
 
 def exact():
-    """Both samplers against enumeration, over 60,000 sweeps."""
+    """Both samplers against enumeration, over 30,000 sweeps."""
     rows = []
     for as_matrix in (False, True):
         errors = [
-            np.abs(checks.six_points(alpha, psi, 60_000, as_matrix=as_matrix) - reference)
+            np.abs(checks.six_points(alpha, psi, 30_000, as_matrix=as_matrix) - reference)
             for (alpha, psi), reference in checks.EXACT.items()
             if not as_matrix or (psi == 0.9 and alpha >= 0.5)
         ]
@@ -67,7 +67,7 @@ def exact():
     show("wdmp_exact", rows, 3)
 
 
-def simulation(n_replicates=10):
+def simulation(n_replicates=5):
     """The talk's simulation: L1 error of the densities, ARI, and the fits that have 3 clusters."""
     rows = []
     for n_per_group in (10, 25, 100):
@@ -123,7 +123,8 @@ def real():
                 f"XIST and the Y genes are ordered as the recorded sex in {share:.0%} of subjects"
             )
         else:
-            outcome = f"Genes that part the sexes: {', '.join(checks.genes_split_by_sex(adata)) or 'none'}"
+            parting = ", ".join(checks.genes_split_by_sex(adata)) or "none"
+            outcome = f"Genes that part the sexes: {parting}"
         n_clusters = len(adata.uns["wdmp"]["clusters"])
         rows.append({"Data": name, "Genes": len(genes), "Clusters": n_clusters, "Result": outcome})
     show("wdmp_genes", rows)

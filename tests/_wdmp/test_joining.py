@@ -5,14 +5,16 @@ from scsc._wdmp.atoms import prior_moments
 from scsc._wdmp.cluster_weights import translation
 from scsc._wdmp.joining import TAIL, Joiner
 from scsc._wdmp.measurements import of_observations
+from scsc._wdmp.merging import merge_needless, merge_within_clusters
 from scsc._wdmp.mixture import new_mixture
-from scsc._wdmp.search import merge_needless
 from scsc._wdmp.state import MixtureModel
 
 
-def arrange(values, labels, separation=2):
+def arrange(values, labels, separation=2, is_embedding=False):
     values, group = values.reshape(len(labels), -1), np.zeros(len(labels), np.intp)
-    data = of_observations(values, group, np.empty((len(group), 0)), np.random.default_rng(0))
+    data = of_observations(
+        values, group, np.empty((len(group), 0)), np.random.default_rng(0), is_embedding
+    )
     base = prior_moments(0 * data.scale, 0.01, np.diag(2 / data.scale**2))
     model = MixtureModel(base, len(data.scale) + 3.0, 1.0, 2.0, group[:1])
     items = data.items(data.least_squares())
@@ -39,6 +41,25 @@ def test_separation_is_the_mahalanobis_distance(separation, n_clusters):
     labels, rng = np.arange(20_000) % 2, np.random.default_rng(0)
     values = rng.normal(size=(20_000, 3)) + np.outer(labels, [1, 2, 2])
     assert len(set(joined(values, labels, separation))) == n_clusters
+
+
+@pytest.mark.parametrize(("near", "n_clusters"), [(4, 2), (6, 3)])
+def test_in_an_embedding_near_sets_need_a_clear_gap(near, n_clusters):
+    labels = np.arange(3000) % 3
+    values = np.random.default_rng(0).normal(size=(3000, 10))
+    values[:, 0] += np.array([0, near, 40])[labels]
+    assert len(set(joined(values, labels, 3))) == 3
+    assert len(set(joined(values, labels, 3, True))) == n_clusters
+
+
+@pytest.mark.parametrize(("at_most", "n_left"), [(9, 5), (3, 3), (1, 2)])
+def test_components_are_thinned_within_clusters_only(at_most, n_left):
+    labels = np.repeat(np.arange(5), [500, 500, 500, 500, 5])
+    values = np.random.default_rng(0).normal(np.array([0, 0.5, 1, 1.5, 20])[labels])
+    model, _, mixture, joiner = arrange(values, labels)
+    merged = merge_within_clusters(model, mixture, joiner, at_most)
+    assert len(set(merged)) == n_left
+    assert merged[4] not in merged[:4]
 
 
 def test_a_thin_bridge_does_not_join_two_clusters():

@@ -56,10 +56,13 @@ def run_chain(
 ) -> ChainRecord:
     """Up to half of the warm-up is a search."""
     n_rounds = min(settings.n_warmup // (2 * SWEEPS_PER_ROUND), _MOST_ROUNDS)
-    sampler = MixtureSampler(target, _start(target, settings.init, n_rounds, chain), chain)
+    joiner = Joiner(target.model, target.data, settings.min_separation)
+    items = target.data.items(target.data.least_squares())
+    start = _start(items.values, settings.init, chain.rng)
+    start = search(target.model, items, start, n_rounds, joiner, chain)
+    sampler = MixtureSampler(target, start, chain)
     for _ in range(settings.n_warmup - n_rounds * SWEEPS_PER_ROUND):
         sampler.sweep()
-    joiner = Joiner(target.model, target.data, settings.min_separation)
     record, mixture = ChainRecord([], []), sampler.mixture
     to_save = set(evenly_spaced(settings.n_draws, n_saved).tolist())
     for position in range(settings.n_draws):
@@ -81,12 +84,11 @@ def run_chain(
     return record
 
 
-def _start(target: WdmpTarget, init: str | NDArray, n_rounds: int, chain: Chain) -> NDArray:
-    items = target.data.items(target.data.least_squares())
-    labels = np.zeros(len(items.group), np.intp) if isinstance(init, str) else init
-    if isinstance(init, str) and init == "kmeans":
-        labels = subdivide(items.values, labels, _KMEANS_CLUSTERS, chain.rng)
-    return search(target.model, items, labels, n_rounds, chain)
+def _start(values: NDArray, init: str | NDArray, rng: np.random.Generator) -> NDArray:
+    if not isinstance(init, str):
+        return init
+    labels = np.zeros(len(values), np.intp)
+    return subdivide(values, labels, _KMEANS_CLUSTERS, rng) if init == "kmeans" else labels
 
 
 def _members(labels: NDArray, sizes: NDArray) -> NDArray:

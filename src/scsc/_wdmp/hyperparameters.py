@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from scsc._mcmc.chains import Chain
 from scsc._wdmp.atoms import log_evidence, mean_and_scatter, prior_moments
 from scsc._wdmp.halving import subdivide
-from scsc._wdmp.joining import Joiner
+from scsc._wdmp.joining import MANY_DIMENSIONS, Joiner
 from scsc._wdmp.measurements import Measurements
 from scsc._wdmp.mixture import new_mixture
 from scsc._wdmp.priors import WdmpPriors
 from scsc._wdmp.scaling import is_wild
-from scsc._wdmp.search import MANY_DIMENSIONS, most_pieces, settle
+from scsc._wdmp.search import most_pieces, settle
 from scsc._wdmp.state import Items, Mixture, MixtureModel
 
 _PILOT_ITEMS, _PILOT_ROUNDS = 4000, 3

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from scsc._posterior.agglomeration import agglomerate, cut_tree
 from scsc._wdmp.atoms import mean_and_scatter
 from scsc._wdmp.measurements import Measurements
-from scsc._wdmp.search import MANY_DIMENSIONS
 from scsc._wdmp.separation import JoiningRule, find_tails, pool_stretched, squared_separations
 from scsc._wdmp.state import Items, Mixture, MixtureModel
 
 EMPTY, TAIL = -1, -2
+MANY_DIMENSIONS = 8
 # Adjacent levels of a rounded value are no two peaks: half a squared step is added to variances.
 _ROUNDING_BLUR = 6.0
 # To be a peak, a small cluster must lie further from a large one: 3.7 deviations at 1 to 100.
@@ -26,6 +26,7 @@ _HANDICAP = 0.75
 # a set's components three times brings that to 2, so that a continuum is not cut at random. In an
 # embedding the discount of small gaps does part of this.
 _STRETCH, _EMBEDDING_STRETCH = 3.0, 2.0
+_USUAL_GAP = 1.25  # Squared, in variances of the components' means.
 
 
 class Joiner:
@@ -61,6 +62,8 @@ class Joiner:
         tails = find_tails(rule, moments)
         tails[moments[:, 0, 0].argmax()] &= not tails.all()
         cores = moments[~tails]
+        if len(rule.to_shares):
+            rule = rule._replace(to_shares=rule.to_shares / _usual_gap(cores, rule.to_shares))
         distances = partial(squared_separations, rule, cores)
         linkage = agglomerate(
             len(cores), distances, partial(pool_stretched, rule, cores), rule.limit
@@ -86,3 +89,12 @@ class Joiner:
         return (
             self.whitener @ (moments + below.mT + moments[:, :1, :1] * self.blur) @ self.whitener.T
         )
+
+
+def _usual_gap(moments: NDArray, to_shares: NDArray) -> float:
+    """The gap that counts in full, as a share of the total deviation. Noise does not set it."""
+    sizes = moments[:, 0, 0]
+    means = moments[:, 0] / sizes[:, None] @ to_shares.T
+    offsets = means - np.average(means, axis=0, weights=sizes)
+    between = np.average(np.square(offsets).sum(axis=1), weights=sizes)
+    return float(np.sqrt(_USUAL_GAP * np.clip(between, 1e-12, 1)))  # Wild values may exceed 1.

@@ -7,31 +7,35 @@ settle, and takes back the splits that did not pay. It is no Markov chain, and n
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaln
 
 from scsc._mcmc.chains import Chain
-from scsc._posterior.agglomeration import agglomerate, cut_tree
 from scsc._posterior.partitions import without_gaps
 from scsc._wdmp.allocation import allocate
-from scsc._wdmp.atoms import draw_atoms, log_evidence, pooled_evidence
+from scsc._wdmp.atoms import draw_atoms
 from scsc._wdmp.halving import halve, subdivide
+from scsc._wdmp.joining import MANY_DIMENSIONS, Joiner
+from scsc._wdmp.merging import merge_needless, merge_within_clusters
 from scsc._wdmp.mixture import new_mixture
 from scsc._wdmp.state import Items, Mixture, MixtureModel
 
 SWEEPS_PER_ROUND = 8
-MANY_DIMENSIONS = 8
 _SEARCHED_ITEMS = 8000
+_AFFORDABLE_WORK, _ALWAYS_AFFORDABLE = 3e9, 20  # Items x components x dimensions^2; components.
 _MISFIT_SHARE, _MISFIT_PIECES = 0.005, 4
 
 
 def search(
-    model: MixtureModel, items: Items, labels: NDArray, n_rounds: int, chain: Chain
+    model: MixtureModel, items: Items, labels: NDArray, n_rounds: int, joiner: Joiner, chain: Chain
 ) -> NDArray:
     """Improve on ``labels``, as if all items were in one group."""
     if len(labels) > _SEARCHED_ITEMS and n_rounds > 1:
         rows = chain.rng.permutation(len(labels))[:_SEARCHED_ITEMS]
         sample = items.take(rows)
-        found = search(model, sample, without_gaps(labels[rows]), n_rounds - 1, chain)
+        found = search(model, sample, without_gaps(labels[rows]), n_rounds - 1, joiner, chain)
+        work = items.values.size * items.values.shape[1]
+        at_most = max(int(_AFFORDABLE_WORK / work), _ALWAYS_AFFORDABLE)
+        _, mixture = _as_one_group(sample, found)
+        found = merge_within_clusters(model, mixture, joiner, at_most)[found]
         return settle(model, items, _extend(model, sample, found, items, chain), chain)
     for index in range(n_rounds):
         if index:
@@ -54,25 +58,6 @@ def settle(model: MixtureModel, items: Items, labels: NDArray, chain: Chain) -> 
         allocate(mixture, items, *_draw_parameters(model, mixture, chain.rng), chain)
         chain.tick()
     return merge_needless(model, mixture)[without_gaps(mixture.labels)]
-
-
-def merge_needless(model: MixtureModel, mixture: Mixture) -> NDArray:
-    """Per occupied component, its component once no merge raises the posterior."""
-    sizes = mixture.counts.sum(axis=1)
-    moments, sizes = mixture.moments[sizes > 0], sizes[sizes > 0]
-    of_nothing = log_evidence(model, np.zeros_like(moments[0]))
-    own = np.array([log_evidence(model, entry) for entry in moments])
-
-    def log_odds_apart(one: int, others: NDArray) -> NDArray:
-        gain = own[one] + own[others] - of_nothing - pooled_evidence(model, moments, one, others)
-        return gain + betaln(sizes[one] + 1, sizes[others] + 1)
-
-    def pool(kept: int, gone: int) -> None:
-        moments[kept] += moments[gone]
-        sizes[kept] += sizes[gone]
-        own[kept] = log_evidence(model, moments[kept])
-
-    return cut_tree(agglomerate(len(sizes), log_odds_apart, pool, 0.0), 0.0)
 
 
 def _extend(
