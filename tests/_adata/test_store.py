@@ -1,5 +1,6 @@
 import sys
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -157,3 +158,9 @@ def test_results_that_cannot_be_used_say_why(adata):
     adata.uns["fit"]["format_version"] += 1
     with pytest.raises(ValueError, match="Upgrade"):
         read_result(adata, "fit")
+
+
+def test_a_lazy_entry_is_loaded_only_when_it_is_read(adata):
+    adata.uns["fit"]["large"] = {"sums": da.ones(3).map_blocks(pytest.fail, meta=np.ones(0))}
+    adata.uns["fit"]["small"] = {"codes": da.ones(3)}
+    assert isinstance(read_result(adata, "fit").find("small", "codes"), np.ndarray)

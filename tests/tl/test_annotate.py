@@ -75,10 +75,13 @@ def assert_getters_agree(adata):
     traced = [name for name in scsc.get.trace(adata) if name.startswith("mu[")]
     assert {name.split(",", 1)[1][:-1] for name in traced} <= set(types)
 
-    result = read_two_level(adata, None, "scsc")
-    sums = result.type_sums
-    for code, name in enumerate(result.cell_types.names):
-        counted = sums.counts[np.flatnonzero(sums.label == code)].sum(axis=0)
+    if "scsc_lineage" in obs:
+        named = set(scsc.get.subject_loadings(adata)["cell_type"])
+        assert all(any(name in text for name in [*types, "all"]) for text in named), named
+
+    sums = scsc.get.pseudobulk(adata)
+    for name in types:
+        counted = np.ravel(sums.X[(sums.obs["cell_type"] == name).to_numpy()].sum(axis=0))
         assert_same(counted, np.ravel(adata.X[(obs[TYPE] == name).to_numpy()].sum(axis=0)))
 
 

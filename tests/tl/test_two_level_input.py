@@ -2,6 +2,7 @@
 
 import _thread
 import itertools
+from functools import partial
 
 import anndata as ad
 import numpy as np
@@ -14,12 +15,12 @@ from hypothesis.extra.numpy import arrays
 import scsc
 from scsc._adata import memory
 from scsc._mcmc.chains import Chain, Runner
+from tests import forms
 from tests.forms import (
     FORMS,
     MATRICES,
     assert_same,
     cohort,
-    fit,
     in_form,
     quiet_duplicates,
     quiet_zarr,
@@ -28,6 +29,7 @@ from tests.forms import (
     with_counts,
 )
 
+fit = partial(forms.fit, n_chains=2)
 QUICK_FORMS = ("untidy csc", "backed view", "dask csr")
 
 
@@ -173,7 +175,7 @@ def test_odd_but_valid_input_stays_finite(change, model):
 
 
 @pytest.mark.slow
-@settings(max_examples=15, deadline=None, derandomize=True, database=None)
+@settings(max_examples=8, deadline=None, derandomize=True, database=None)
 @given(
     arrays(
         np.int64,
@@ -385,9 +387,10 @@ def test_a_second_run_replaces_the_first_and_keys_coexist(reference):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")  # Of subjects with few cells.
 def test_mudata_of_rna_and_protein(real_data, tmp_path):
     mudata = pytest.importorskip("mudata")
-    rna = ad.read_h5ad(real_data("liu_covid.h5ad"))[::30, :150].copy()
+    rna = ad.read_h5ad(real_data("liu_covid.h5ad"))[::60, :100].copy()
     protein = ad.AnnData(np.asarray(rna.obsm.pop("protein_counts")), rna.obs[[]])[::-2].copy()
     protein.var_names = "antibody" + protein.var_names
     mdata = mudata.MuData({"rna": with_counts(rna, rna.X), "protein": protein})

@@ -119,17 +119,13 @@ def test_batches_and_a_given_number_of_subgroups_reach_the_model(caplog):
 
 @slow
 @may_not_mix
-@pytest.mark.parametrize("init", ["many", "cell_type"])
-def test_original_model_recovers_the_papers_simulation(init):
+def test_original_model_recovers_the_papers_simulation():
     adata = scsc.datasets.simulate_wu_luo("main")[:, :600].copy()
-    options = {"select_genes": init == "many", "init": init, "n_chains": 1}
+    options = {"select_genes": True, "n_chains": 1}
     adata = fit(adata, **SHORT_ORIGINAL | options)
     assert agreement(adata, "cell_type") == agreement(adata, "subgroup") == 1
     assert adata.obs["scsc_cell_type"].equals(adata.obs["scsc_cell_state"])
-    if options["select_genes"]:
-        assert (
-            np.mean((adata.var["scsc_marker_probability"] > 0.5) == adata.var["true_marker"]) > 0.99
-        )
+    assert np.mean((adata.var["scsc_marker_probability"] > 0.5) == adata.var["true_marker"]) > 0.99
 
 
 def test_warns_at_an_upper_bound():

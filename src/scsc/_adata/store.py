@@ -64,11 +64,36 @@ class Result:
         return KeyError(f"The result in uns lacks {name!r}. {_CONCAT} Run the tool again.")
 
 
-class _Entries(dict[str, Any]):
+class _OnDemand(dict[str, Any]):
+    """Loads an entry of a lazy object when it is first asked for. Dictionaries are copied."""
+
+    def __init__(self, entries: Mapping[str, Any]) -> None:
+        super().__init__(entries)
+        self.unread = set(entries)
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self.unread and name in self:
+            self.unread.remove(name)
+            self[name] = in_memory(super().__getitem__(name))
+        return super().__getitem__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
+    def pop(self, name: str, *default: Any) -> Any:
+        return in_memory(super().pop(name, *default))
+
+
+class _Entries(_OnDemand):
     """The entries of one slot, which explain themselves when the user has removed one."""
 
-    def __init__(self, slot: str, key: str) -> None:
-        self.slot, self.key, self.removed = slot, key, set[str]()
+    def __init__(self, adata: AnnData, key: str, slot: str, names: Sequence[str]) -> None:
+        stored, found = _container(adata, slot), {}
+        for name in names:
+            if (full := full_name(key, slot, name)) in stored:
+                found[name] = column_of(stored, full) if slot in ("obs", "var") else stored[full]
+        super().__init__(found)
+        self.slot, self.key, self.removed = slot, key, set(names) - set(found)
 
     def __missing__(self, name: str) -> Any:
         place = _place(self.slot, full_name(self.key, self.slot, name))
@@ -132,7 +157,7 @@ def read_result(adata: AnnData, key: str, tool: str | None = None) -> Result:
             f"No scsc result under key={key!r}.{lost * _has_remains(adata, key)} Run {tools} "
             f"first{hint}."
         )
-    result = Result(uns=in_memory(dict(adata.uns[key])))
+    result = Result(uns=_OnDemand(adata.uns[key]))
     if result.uns["format_version"] > FORMAT_VERSION:
         raise ValueError(f"The result under {key!r} is from a newer scsc. Upgrade scsc to read it.")
     if (found := result.find("params", "tool")) != tool and tool is not None:
@@ -141,14 +166,7 @@ def read_result(adata: AnnData, key: str, tool: str | None = None) -> Result:
         )
     listed = result.uns.pop("slots")
     for slot in _SLOTS:
-        stored, entries = _container(adata, slot), _Entries(slot, key)
-        for name in listed.get(slot, ()):
-            if (full := full_name(key, slot, name)) in stored:
-                is_column = slot in ("obs", "var")
-                entries[name] = column_of(stored, full) if is_column else in_memory(stored[full])
-            else:
-                entries.removed.add(name)
-        setattr(result, slot, entries)
+        setattr(result, slot, _Entries(adata, key, slot, listed.get(slot, ())))
     result.obs_as_read = dict(result.obs)
     migrate(result)
     return result
@@ -212,7 +230,8 @@ def _replace(adata: AnnData, key: str, result: Result, slots: Slots, previous: S
         for name in set(previous.get(slot, ())) - set(names):
             if (full := full_name(key, slot, name)) in stored:
                 del stored[full]
-        for name, value in getattr(result, slot).items():
+        for name in names:
+            value = getattr(result, slot)[name]
             # By position: names may repeat.
             is_column = isinstance(value, pd.Series)
             stored[full_name(key, slot, name)] = value.values if is_column else value
@@ -224,5 +243,5 @@ def _replace(adata: AnnData, key: str, result: Result, slots: Slots, previous: S
     for name, colours in result.colours.items():
         adata.uns.setdefault(f"{key}_{name}_colors", list(colours))
     # uns is not trimmed with the object, so the shape at the first write tells subsets apart.
-    uns = {"fitted_shape": list(adata.shape), **result.uns}
+    uns = {"fitted_shape": list(adata.shape)} | {name: result.uns[name] for name in result.uns}
     adata.uns[key] = {**uns, "format_version": FORMAT_VERSION, "slots": slots}

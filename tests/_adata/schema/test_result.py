@@ -1,6 +1,7 @@
 """Whose slots a fit may replace, and what is left of it after anndata.concat."""
 
 import warnings
+from functools import partial
 
 import anndata as ad
 import numpy as np
@@ -10,8 +11,10 @@ import pytest
 import scsc
 from scsc._adata.schema.labels import as_names, follow
 from scsc._mcmc.chains import Runner
-from tests.forms import assert_same, cohort, fit, snapshot, stored
+from tests import forms
+from tests.forms import assert_same, cohort, snapshot, stored
 
+fit = partial(forms.fit, n_chains=2)
 GETTERS = {
     "subjects": scsc.get.subjects,
     "cell_types": scsc.get.cell_types,

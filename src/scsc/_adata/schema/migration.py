@@ -23,8 +23,8 @@ def migrate(result: Result) -> None:
     migrate_tests(result)
     for step in (_credible, _traces, _states, _subjects):
         step(result)
-    # The tables "composition" and "diagnostics" stay until the labels change.
-    for name in ("cell_similarity", "chains", "state_trace", "trace"):
+    # The table of diagnostics stays until the labels change.
+    for name in ("cell_similarity", "chains", "composition", "state_trace", "trace"):
         result.uns.pop(name, None)
 
 

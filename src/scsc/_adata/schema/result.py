@@ -132,14 +132,6 @@ class TwoLevelResult:
     def subjects(self) -> Labels:
         return self.labels("subject")
 
-    @property
-    def lineages(self) -> Labels | None:
-        return self.labels("lineage") if self.has_level("lineage") else None
-
-    @property
-    def subtypes(self) -> Labels | None:
-        return self.labels("subtype") if self.has_level("subtype") else None
-
     # Cells
 
     @cached_property

@@ -70,7 +70,7 @@ def with_subgroups(
     codes = np.arange(subgroups.point.max() + 1)
     labels = labels or Labels(numbered(len(codes)), codes, "")
     pack(result.entries, subgroups, "subgroups")
-    _drop_old_tables(result.entries)
+    result.entries.uns.pop("diagnostics", None)  # Format 1 stored them.
     of_cell = labels.rank[subgroups.point[result.subject_of_cell]]
     _set_column(result.entries, "subgroup", of_cell, labels.names[labels.order])
     store_names(result.entries, "subgroup", labels.names)
@@ -104,7 +104,7 @@ def with_types(
     )
     _store_tree(result, result.tree, states)
     store_cell_codes(entries, result.cell_codes)
-    _drop_old_tables(entries)
+    entries.uns.pop("diagnostics", None)
     for level, (codes, names) in levels.items():
         _set_column(entries, level, codes[result.state_of_cell], names)
     result = result.renewed(result.sums)
@@ -123,12 +123,6 @@ def _numbers_of_types(result: TwoLevelResult) -> NDArray:
         if "n_cell_types" in traces.names:
             return traces.values[..., traces.names.index("n_cell_types")].astype(int)
     return count_clusters(result.types_by_draw[:, result.cells_by_state.any(axis=0)])
-
-
-def _drop_old_tables(entries: Result) -> None:
-    """Format 1 stored what is now computed when it is asked for."""
-    for name in ("composition", "diagnostics"):
-        entries.uns.pop(name, None)
 
 
 def _store_tree(result: TwoLevelResult, tree: StateTree, states: States) -> None:
