@@ -76,7 +76,7 @@ def test_plots(saved, key):
         plt.close("all")
 
 
-@pytest.mark.parametrize("key", ["scsc", "original"])
+@pytest.mark.parametrize("key", ["scsc", pytest.param("original", marks=pytest.mark.slow)])
 def test_a_new_test_saves_format_2_and_keeps_the_old_numbers(adata, key, tmp_path):
     adata.obs["odd"] = np.where(adata.obs["subject"].cat.codes < 3, "a", "b")
     scsc.tl.differential_expression(adata, "odd", key=key)

@@ -32,7 +32,7 @@ CALLS = [
 @pytest.fixture(scope="module")
 def fitted():
     adata = cohort(n_cells=180)
-    fit(adata)
+    fit(adata, n_chains=3)
     short = {"n_warmup": 10, "n_draws": 10, "n_jobs": 1, "progress": False}
     genes = ["gene0", "gene2", "gene5"]
     with warnings.catch_warnings():

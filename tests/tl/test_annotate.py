@@ -32,7 +32,7 @@ def simulated():
 @pytest.fixture(scope="module")
 def fits():
     found = {
-        "cohort": fit(simulated(), batch_key="run", copy=True),
+        "cohort": fit(simulated(), batch_key="run", n_chains=3, copy=True),
         "original": fit(simulated(), model="original", cell_type_key="truth", copy=True),
     }
     for adata in found.values():

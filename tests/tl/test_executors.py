@@ -15,7 +15,7 @@ def result_of(**options):
     return stored(fit(cohort(n_cells=300), copy=True, **options))
 
 
-@pytest.mark.parametrize("model", ["cohort", "original"])
+@pytest.mark.parametrize("model", ["cohort", pytest.param("original", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("n_chains", [1, 2])
 def test_any_number_of_threads(model, n_chains):
     serial = result_of(model=model, n_chains=n_chains)

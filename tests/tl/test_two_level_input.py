@@ -30,6 +30,7 @@ from tests.forms import (
 )
 
 fit = partial(forms.fit, n_chains=2)
+pytestmark = pytest.mark.filterwarnings("ignore:.*subgroup:UserWarning")  # Cautions of tiny fits.
 QUICK_FORMS = ("untidy csc", "backed view", "dask csr")
 
 
@@ -303,6 +304,7 @@ def test_priors_refuse_nonsense():
 
 
 @pytest.mark.usefixtures("no_sampling")
+@pytest.mark.slow
 def test_the_memory_guard_counts_the_masked_genes(monkeypatch):
     monkeypatch.setattr(memory, "memory_limit", lambda: 10**8)
     adata = cohort(n_genes=3000)
@@ -372,6 +374,7 @@ def test_a_copy_of_a_backed_object(form, reference, tmp_path):
         assert "scsc" not in adata.uns
 
 
+@pytest.mark.slow
 def test_a_second_run_replaces_the_first_and_keys_coexist(reference):
     adata = cohort()
     fit(adata, model="original", select_genes=True, rng=1)
@@ -387,7 +390,6 @@ def test_a_second_run_replaces_the_first_and_keys_coexist(reference):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::UserWarning")  # Of subjects with few cells.
 def test_mudata_of_rna_and_protein(real_data, tmp_path):
     mudata = pytest.importorskip("mudata")
     rna = ad.read_h5ad(real_data("liu_covid.h5ad"))[::60, :100].copy()

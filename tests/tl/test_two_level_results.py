@@ -109,6 +109,8 @@ def test_keeps_an_annotation_and_infers_its_gaps():
         scsc.tl.merge_states(adata, 2)
 
 
+@slow
+@pytest.mark.filterwarnings("ignore:One subgroup was found")
 def test_batches_and_a_given_number_of_subgroups_reach_the_model(caplog):
     adata = cohort(n_cells=600, n_subgroups=1, n_batches=2, batch_effect=0.6)
     assert fit(adata, batch_key="batch").obs["scsc_subgroup"].nunique() == 1
@@ -164,7 +166,7 @@ def test_authors_example(real_data):
 
 
 @may_not_mix
-@pytest.mark.parametrize("model", ["cohort", "original"])
+@pytest.mark.parametrize("model", ["cohort", pytest.param("original", marks=slow)])
 def test_bounds_of_one(model):
     adata = fit(cohort(n_cells=200), model=model, max_states=1, max_subgroups=1, n_draws=20)
     assert adata.obs["scsc_cell_state"].nunique() == adata.obs["scsc_subgroup"].nunique() == 1
