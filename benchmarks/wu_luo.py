@@ -24,7 +24,7 @@ from common import (
 from scipy.special import gammaln
 
 import scsc
-from scsc._posterior.partitions import estimate_partition
+from scsc._wu_luo.summary import estimate_subgroups
 from scsc.datasets import simulate_wu_luo
 
 REPLICATES = range(3)
@@ -186,7 +186,7 @@ def _composition_only_sampler(counts, priors, rng, n_subgroups=15, n_sweeps=600)
             log_shape = proposed
         draws.append(labels.copy())
     draws = np.array(draws[n_sweeps // 5 :])
-    return estimate_partition(draws)
+    return estimate_subgroups(draws)
 
 
 def _composition(replicate):

@@ -9,12 +9,11 @@ from scipy import sparse
 
 from scsc._mcmc.chains import Runner
 from scsc._mcmc.threads import serial_libraries
-from scsc._posterior.partitions import estimate_partition
 from scsc._wu_luo.chain import DRAWS_PER_SWEEP, KeptSweeps, count_sweeps, run_chain
 from scsc._wu_luo.counts import SortedCounts, sort_counts
 from scsc._wu_luo.result import OriginalFit, OriginalSettings
 from scsc._wu_luo.search.run import arrange_cohort
-from scsc._wu_luo.summary import pool_effects, pool_states
+from scsc._wu_luo.summary import estimate_subgroups, pool_effects, pool_states
 
 _TRACED_GENES = 20
 _GENE_MEANS = ("variance", "dropout_intercept", "dropout_slope", "marker_probability")
@@ -61,7 +60,7 @@ def _summarise(
     states, state_draws, chain_states = pool_states(
         chains, log_likelihood.mean(axis=1), labels_are_fixed=settings.known_states is not None
     )
-    subgroups = estimate_partition(np.concatenate([chain.subgroups for chain in chains]))
+    subgroups = estimate_subgroups(np.concatenate([chain.subgroups for chain in chains]))
     state_effects, subgroup_effects = pool_effects(chains, states, subgroups)
     genes = np.array([chain.genes for chain in chains])
     gene_means = dict(zip(_GENE_MEANS, genes.mean(axis=(0, 1)).T, strict=True))
@@ -77,7 +76,7 @@ def _summarise(
         chain_states=chain_states[:, unsorted],
         subgroups=subgroups,
         subgroup_draws=by_draw([chain.subgroups for chain in chains]),
-        chain_subgroups=np.array([estimate_partition(np.array(c.subgroups)) for c in chains]),
+        chain_subgroups=np.array([estimate_subgroups(np.array(c.subgroups)) for c in chains]),
         state_effects=state_effects,
         subgroup_effects=subgroup_effects,
         gene_means=gene_means,

@@ -46,6 +46,11 @@ def pool_states(
     return states, _holders(voted, states).astype(draws.dtype)[draws], own.astype(draws.dtype)
 
 
+def estimate_subgroups(draws: NDArray) -> NDArray:
+    """The Binder draw. Voting would dissolve subgroups that only proportions set apart."""
+    return by_falling_size(draws[binder_draw(draws)])
+
+
 def pool_effects(
     chains: list[KeptSweeps], states: NDArray, subgroups: NDArray
 ) -> tuple[EffectDraws, EffectDraws]:
