@@ -264,3 +264,15 @@ def test_bad_requests_change_nothing(adata, labels, options, change, message):
     with pytest.raises((ValueError, KeyError, TypeError), match=message):
         scsc.tl.annotate(adata, labels, **options)
     assert_same(snapshot(adata), before)
+
+
+def test_an_ingested_result_with_empty_types_can_be_edited(adata):
+    new = simulated()[adata.obs[TYPE] != "1"].copy()
+    scsc.tl.ingest(new, adata, "subject", batch_key="run", progress=False)
+    categories = list(new.obs[TYPE].cat.categories)
+    new.obs[TYPE] = new.obs[TYPE].cat.rename_categories({"1": "empty", "0": "T"})
+    new.obs["mine"] = pd.Series("few", new.obs_names[:30])
+    scsc.tl.annotate(new, "mine")
+    assert list(new.obs[TYPE].cat.categories) == ["few", "T", "empty", *categories[2:]]
+    assert list(scsc.get.cell_types(new).index) == in_use(new.obs[TYPE])
+    assert_stored_slots_agree(new)

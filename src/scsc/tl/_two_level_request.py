@@ -44,7 +44,8 @@ def checked_params(given: dict[str, Any], priors: TwoLevelPriors, n_cells: int) 
     check_choice("model", given["model"], ("cohort", "original"))
     if not isinstance(priors, TwoLevelPriors):
         raise TypeError(f"priors must be a scsc.TwoLevelPriors, not {type(priors).__name__}.")
-    params = given | {"resolution": check_positive("resolution", given["resolution"])}
+    params = dict(given)
+    params["resolution"] = check_positive("resolution", given["resolution"])
     for name in ("select_genes", "use_raw"):
         check_choice(name, given[name], (True, False))
         params[name] = bool(given[name])
@@ -126,7 +127,7 @@ def _refuse_unused_search(params: dict[str, Any], known: Groups) -> None:
     original = params["model"] == "original"
     if not original and (known.codes < 0).any():
         return
-    harmless = {"max_states": [None], "init": ["many"]}
+    harmless: dict[str, list] = {"max_states": [None], "init": ["many"]}
     if original:  # It also starts its subgroups from "one".
         harmless = {"max_states": [_ORIGINAL_STATES], "init": list(_STARTS)}
     for name, values in harmless.items():

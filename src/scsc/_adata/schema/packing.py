@@ -90,7 +90,7 @@ def _hints(cls: type) -> dict[str, tuple[Any, str | None, bool]]:
     return found
 
 
-def _aligned(cls: type, prefix: str) -> Iterator[tuple[str, str]]:
+def _aligned(cls: Any, prefix: str) -> Iterator[tuple[str, str]]:
     for name, (hint, axis, _) in _hints(cls).items():
         if axis:
             yield axis, prefix + name
@@ -99,9 +99,10 @@ def _aligned(cls: type, prefix: str) -> Iterator[tuple[str, str]]:
 
 
 def _encode(value: Any, result: Result, prefix: str) -> Any:
+    cls: Any = type(value)
     if is_dataclass(value):
         packed = {}
-        for name, (_, axis, _) in _hints(type(value)).items():
+        for name, (_, axis, _) in _hints(cls).items():
             if (entry := getattr(value, name)) is None:
                 continue
             if axis:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from scsc._adata.features import Genes
@@ -137,5 +138,5 @@ def _set_column(entries: Result, level: str, codes: NDArray, names: NDArray) -> 
     new, old = as_categorical(codes, names), entries.obs.get(level)
     # A column that stays as it is keeps its colours.
     same_names = list(getattr(getattr(old, "dtype", None), "categories", ())) == list(names)
-    if not (same_names and np.array_equal(getattr(old, "cat", old).codes, codes)):
+    if not (same_names and np.array_equal(pd.Categorical(old).codes, codes)):
         entries.obs[level] = new
