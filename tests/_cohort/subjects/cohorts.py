@@ -79,9 +79,10 @@ def only_subjects(sums, kept):
     return Sums(**fields | {"subject": (np.cumsum(kept) - 1)[fields["subject"]]})
 
 
-def fit(sums, *, seed=0, n_jobs=1, **settings):
+def fit(sums, *, fine_cells=None, seed=0, n_jobs=1, **settings):
     runner, rng = Runner(4, n_jobs), np.random.default_rng(seed)
-    return fit_subjects(sums, sums.cells(), SubjectSettings(**settings), runner, rng)
+    fine_cells = sums.cells() if fine_cells is None else fine_cells
+    return fit_subjects(sums, fine_cells, SubjectSettings(**settings), runner, rng)
 
 
 def chance_of_one(found):

@@ -68,6 +68,15 @@ def test_a_rare_type_counts():
     assert ari(fit(logistic_normal(means, 0.3, 1000)), HALVES) == 1
 
 
+@pytest.mark.parametrize(("apart", "n_subgroups"), [(4.4, 1), (10, 2)])
+def test_subtypes_alone_need_a_full_gap(apart, n_subgroups):
+    means = np.outer(np.arange(200) % 2, [1, -1, 0, 0]) * 0.3 * apart / np.sqrt(2)
+    fine = logistic_normal(means - means.mean(axis=0), 0.3, 2000)
+    assert fit(fine).point.max() == 1
+    found = fit(fine.pooled(np.array([0, 0, 1, 2])), fine_cells=fine.cells())
+    assert found.point.max() + 1 == n_subgroups
+
+
 def test_expression_and_composition_may_cross():
     other = np.arange(30) < 15
     found = fit(simulate_sums(HALVES, abundance=np.outer(other, [-6, 0, 0, 0, 0])))

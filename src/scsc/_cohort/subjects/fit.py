@@ -54,7 +54,8 @@ def fit_subjects(
     design = block_design([codes[members] for codes in blocks])
     views = {name: axes.among(members, design) for name, axes in survey.axes.items()}
     counted = usual_cells >= fine_cells.shape[1]
-    grouper = Grouper(views, design, survey.alike, counted, settings, runner, rng)
+    coarse = survey.coarse and survey.coarse.among(members, design)
+    grouper = Grouper(views, coarse, design, survey.alike, counted, settings, runner, rng)
     grouping = grouper.run()
     draws, point, classifier = _place_others(survey, scores, grouping, members, settings, rng)
     if settings.n_subgroups is None and grouper.can_search:

@@ -49,6 +49,8 @@ class Grouper:
     """Finds the subgroups among the subjects that ``axes`` and ``design`` describe."""
 
     axes: dict[str, Axes]
+    coarse: Axes | None
+    """The composition by type, if that of ``axes`` is by subtype."""
     design: NDArray
     alike: bool
     """Whether the subjects show no expression of their own."""
@@ -102,8 +104,19 @@ class Grouper:
         gaps = join_components(mixture, labels, ruler)
         # Groups that overlap have lower prior odds than the sampler gave them.
         chance = np.exp(log_expit(log_odds + OVERLAP_LOG_ODDS[name]) - log_expit(log_odds))
-        kept = (gaps >= ruler.full_gap) | (self.rng.random(len(gaps)) < chance)
+        overlapping = (gaps > 0) & (gaps < ruler.full_gap)
+        kept = ~overlapping | (self.rng.random(len(gaps)) < chance)
+        if name == "composition" and self.coarse is not None:
+            kept[overlapping] &= self._differ_in_types(self.coarse, labels[overlapping])
         return _Drawn(labels * kept[:, None], gaps * kept)
+
+    def _differ_in_types(self, coarse: Axes, draws: NDArray) -> NDArray:
+        """Per draw. Subtypes can be mere slices of a gradient of expression between subjects."""
+        if not coarse.varies:
+            return np.zeros(len(draws), bool)
+        mixture, ruler = free_view("composition", coarse, self.design, self.settings)
+        gaps = np.array([measure_gaps(mixture, labels, ruler).max() for labels in draws])
+        return gaps >= _PARTING_GAP
 
     def _combine(self, first: _Drawn, second: _Drawn) -> NDArray:
         """Per draw, the view with the wider gap; or both, where they cross with full gaps."""

@@ -20,6 +20,7 @@ class Survey(NamedTuple):
     proportions: Proportions
     axes: dict[str, Axes]
     maps: dict[str, ViewMap]
+    coarse: Axes | None  # the composition by type, if that of ``axes`` is by subtype
     design: NDArray
     outlier_score: NDArray
     alike: bool  # whether the subjects show no expression of their own
@@ -42,11 +43,15 @@ def survey_subjects(
         fit_axes(composition, design, sample),
         strict=True,
     )
+    coarse = None
+    if fine_cells.shape[1] > sums.n_labels:
+        coarse = fit_axes(describe_composition(sums.cells(), blocks)[0], design, sample)[0]
     return Survey(
         features,
         proportions,
         dict(zip(VIEWS, axes, strict=True)),
         dict(zip(VIEWS, maps, strict=True)),
+        coarse,
         design,
         np.max(outlier_scores, axis=0),
         not subjects_differ(expression, features),

@@ -19,7 +19,7 @@ _FIRM_DOF = 1000.0
 _GAIN_PER_SUBJECT = 0.1  # In log likelihood, asked of each component after the second.
 _BULK_SHARE = 0.05  # Per axis. Axes are fitted to the subjects that they score, and so to noise.
 _LATTICE_SHARE = 0.5  # One cell of a rare type is two deviations of counting noise, but no gap.
-_ROUND_SHARE = 0.5  # Of the variance, within round components.
+_ROUND_SHARE = 0.55  # Of the variance, within round components.
 # With no gap to hold them, freer spreads and sizes would let a few odd subjects take a component.
 _ROUND_TAIL_DOF = _ROUND_BALANCE = 30.0
 
