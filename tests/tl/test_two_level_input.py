@@ -66,7 +66,7 @@ def assert_finite(adata):
     assert np.isfinite(result["varm"]["cell_type_effects"][modelled]).all()
     for column in result["var"].values():
         assert np.isfinite(column[modelled]).all()
-    assert np.isfinite(scsc.get.trace(adata)["log_likelihood"]).all()
+    assert np.isfinite(scsc.get.trace(adata)).all(axis=None)
     assert np.isfinite(scsc.get.composition(adata).select_dtypes("number")).all(axis=None)
     assert scsc.get.subjects(adata)["confidence"].between(0, 1).all()
 
@@ -341,9 +341,12 @@ def test_objects_with_nothing_to_cluster():
     assert_refused(with_counts(cohort(), np.zeros((96, 30))), "zero for all")
 
 
-@pytest.mark.parametrize("sweep", [0, 9, 27])
-def test_ctrl_c_while_sampling_keeps_the_earlier_result(sweep, reference, monkeypatch):
-    sweeps = itertools.count()
+@pytest.mark.parametrize("when", [0, 0.5, 1])
+def test_ctrl_c_while_sampling_keeps_the_earlier_result(when, reference, monkeypatch):
+    ticks, sweeps = [], itertools.count()
+    monkeypatch.setattr(Chain, "tick", lambda chain: ticks.append(chain))
+    fit(cohort(), rng=1)
+    sweep = int(when * (len(ticks) - 1))
 
     def tick(chain):
         if next(sweeps) == sweep:

@@ -139,6 +139,7 @@ def test_a_fit_that_is_cut_short_warns():
     adata = cohort(n_cells=600, type_effect=1.0, within_type_variation=0.5)
     with pytest.warns(scsc.ConvergenceWarning, match="too short.*at least 16"):
         fit(adata, n_draws=3)
+    fit(adata, n_chains=1)  # By default, a lone chain runs long enough to be judged.
 
 
 @slow

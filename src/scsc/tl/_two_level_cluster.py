@@ -109,7 +109,7 @@ def two_level_cluster(
         20,000 cells up. The numbers used are in ``uns[key_added]["params"]``.
     n_draws
         Draws that each chain keeps: in the original model five to a sweep, and by default 250, or
-        70 from 20,000 cells up.
+        70 from 20,000 cells up. In a cohort, fewer chains by default keep more draws each.
     rng
         A seed or generator. Nothing else changes the result.
     n_jobs

@@ -55,6 +55,8 @@ def checked_params(given: dict[str, Any], priors: TwoLevelPriors, n_cells: int) 
             params[name] = defaults[name]
         else:
             params[name] = check_count(name, given[name], 0 if name == "n_warmup" else 1)
+    if given["n_draws"] is None and given["model"] == "cohort":  # Fewer chains run for longer.
+        params["n_draws"] *= -(-DEFAULT_CHAINS // params["n_chains"])
     _refuse_ignored(given)
     batches = bool(params["batch_key"])
     refuse_unread(priors, params["model"], batches=batches, select_genes=params["select_genes"])
