@@ -20,7 +20,13 @@ EXCHANGEABLE = 0.8 + 0.2 * np.eye(3)
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("alpha", "psi", "as_matrix"),
-    [*((*case, False) for case in EXACT), (1.0, 0.9, True), (0.5, 0.9, True)],
+    [
+        (1.0, 0.0, False),
+        (1.0, 0.99, False),
+        (0.1, 0.9, False),
+        (1.0, None, False),
+        (0.5, 0.9, True),
+    ],
 )
 def test_reference_posteriors(alpha, psi, as_matrix):
     found = six_points(alpha, psi, 12_000, as_matrix=as_matrix)

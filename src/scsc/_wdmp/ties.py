@@ -34,7 +34,7 @@ def exchange_identical(labels: NDArray, rows: NDArray, rng: np.random.Generator)
     codes = codes[order]
     first = np.searchsorted(codes, codes)
     for draw in labels:
-        ranks = np.arange(len(order)) - first + rng.integers(sizes)[codes]
+        ranks: NDArray = np.arange(len(order)) - first + rng.integers(sizes)[codes]
         draw[order] = draw[order[first + ranks % sizes[codes]]]
 
 

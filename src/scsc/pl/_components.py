@@ -33,9 +33,9 @@ def draw_components(
     numbers = occupied.sum(axis=1)
     draw = np.flatnonzero(numbers == np.bincount(numbers).argmax())[-1]
     components = np.flatnonzero(occupied[draw])
-    components = components[np.argsort(result.atoms.means[draw, components, 0])]
+    components = components[np.argsort(-result.atoms.weights[draw, components].sum(axis=1))]
     weights = result.atoms.weights[draw, components][:, result.group_order]
-    palette = default_palette(range(len(components)))
+    palette = default_palette([f"c{rank + 1}" for rank in range(len(components))])
 
     draw_bars(
         weights_ax, pd.DataFrame((weights / weights.sum(axis=0)).T, None, list(palette)), palette
@@ -46,6 +46,7 @@ def draw_components(
     weights_ax.set_title("One cluster: weights of its components in one draw", fontsize="medium")
     if result.histogram is None:
         _draw_means(atoms_ax, result, draw, components, weights.mean(axis=1), features)
+        name_ticks(atoms_ax, "y", palette, "components")
     else:
         _draw_curves(atoms_ax, result, draw, components, palette, features[0])
     atoms_ax.set_title("The components of that draw", fontsize="medium")
@@ -77,5 +78,4 @@ def _draw_means(
     bar.ax.tick_params(labelsize=FONT_SIZE)
     ax.set_ylabel("Component")
     name_ticks(ax, "x", names, "dimensions")
-    name_ticks(ax, "y", range(len(components)), "components")
     ax.grid(False)

@@ -89,7 +89,9 @@ def density(
             axes.fill_between(grid, lower, upper, color=colour, alpha=opacity, linewidth=0)
     axes.set_ylim(0, 1 if cumulative else None)
     add_legend(axes, {"": dict(zip(labels, colours, strict=True))})
-    axes.get_legend().set_title(literal(title), {"size": "small"})
+    if legend := axes.get_legend():
+        legend.set_title(literal(title))
+        legend.get_title().set_fontsize("small")
     return finish(axes, show, ax)
 
 
