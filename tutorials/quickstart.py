@@ -20,7 +20,7 @@ for name, label in {"cell_type": "Cell types", "subgroup": "Subgroups"}.items():
 genes = scsc.get.differential_expression(adata, "subgroup")
 called = genes[genes["significant"] & (genes["cell_type"] == "all")]
 print(f"{called['gene'].nunique()} genes differ between the subgroups. The surest:")
-top = called.nsmallest(5, "lfsr")[["gene", "log2_fold_change", "lower", "upper"]]
+top = called.nsmallest(5, "p_value")[["gene", "log2_fold_change", "lower", "upper"]]
 print(top.to_string(index=False, float_format="{:.2f}".format))
 
 adata.obs["Simulated"] = adata.obs["subgroup"]
