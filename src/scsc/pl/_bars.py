@@ -42,7 +42,9 @@ def draw_annotated_bars(
     ax: Axes, means: pd.DataFrame, title: str, palette: dict[str, Any], strips: Sequence[Colouring]
 ) -> None:
     """The same under colour bars, by which the rows are sorted. The index's name is their noun."""
-    order = np.lexsort([np.arange(len(means)), *(strip.values for strip in reversed(strips))])
+    # Groups have an order that means something, and subjects seldom do.
+    last = -means.iloc[:, 0] if means.index.name == "subject" else np.arange(len(means))
+    order = np.lexsort([last, *(strip.values for strip in reversed(strips))])
     parts = of_labels(title, np.arange(len(palette)), palette)
     _, *strips = distinct([parts, *(strip.take(order) for strip in strips)])
     draw_bars(ax, means.iloc[order], palette)

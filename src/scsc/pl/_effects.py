@@ -108,8 +108,9 @@ def _draw(ax: Axes, found: Effects, genes: list[str]) -> None:
         is_dark = np.abs(values[found.called]) > 0.6 * reach
         ax.scatter(columns, rows, 4, np.where(is_dark, "white", "black"), linewidths=0)
     name_ticks(ax, "x", genes, "genes")
-    name_ticks(ax, "y", found.values.index, "rows")
-    ax.set_ylabel(ax.get_ylabel() or found.values.index.name)
+    noun = found.values.index.name
+    name_ticks(ax, "y", found.values.index, f"{noun.lower() or 'group'}s")
+    ax.set_ylabel(ax.get_ylabel() or noun)
     ax.grid(False)
     if found.highest_in is not None:
         add_strips(ax, [found.highest_in])

@@ -15,7 +15,7 @@ from scsc._adata.modality import Data
 from scsc._adata.schema.result import TwoLevelResult, read_two_level
 from scsc.pl._colours import Colouring, subject_colours
 from scsc.pl._figure import finish, literal
-from scsc.pl._labels import FONT_SIZE, add_footnote, counted, listed, open_frame, set_title
+from scsc.pl._labels import FONT_SIZE, TITLES, add_footnote, counted, listed, open_frame, set_title
 from scsc.pl._legends import explain_colours
 from scsc.pl._panels import panels_for
 from scsc.pl._point_names import name_points
@@ -130,13 +130,15 @@ def draw_map(ax: Axes, result: TwoLevelResult, table: pd.DataFrame, colouring: C
     ax.margins(0.12)
     open_frame(ax)
     set_title(ax, _verdict(result))
-    explain_colours(ax, colouring)
+    is_by_subgroup = colouring.title == TITLES["subgroup"]
+    if len(result.subgroups) > 1 or not is_by_subgroup:
+        explain_colours(ax, colouring)
     notes = {"Rings mark outliers.": is_outlier, "Small dots have few cells.": is_tiny}
     add_footnote(ax, " ".join(note for note, marked in notes.items() if marked.any()))
 
     if len(result.subgroups) > 1:
         for name, members in pd.DataFrame(xy).groupby(facts["subgroup"].array, observed=True):
-            _outline(ax, members.to_numpy(), str(name), colouring.title != "Subgroup")
+            _outline(ax, members.to_numpy(), str(name), not is_by_subgroup)
     named = np.argsort(-facts["outlier_score"].to_numpy(float), kind="stable")[:_MOST_NAMED]
     named = named if len(table) <= _MOST_NAMED else named[is_outlier[named]]
     name_points(ax, xy[named], table.index[named], np.sqrt(size))
