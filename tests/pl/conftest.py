@@ -6,7 +6,8 @@ import pytest
 from matplotlib import pyplot as plt
 
 import scsc
-from tests.forms import cohort, fit
+from tests.forms import cohort
+from tests.pl.fits import fit
 
 matplotlib.use("agg")
 

@@ -4,8 +4,8 @@ import pytest
 from matplotlib.colors import to_rgba
 
 import scsc
-from tests.forms import fit
 from tests.pl.drawn import layer, legend_of, rename_and_reverse, scales_of, strips_of, ticks
+from tests.pl.fits import fit
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import scsc
-from tests.forms import cohort, fit
+from tests.forms import cohort
 from tests.pl.drawn import rename_and_reverse, ticks, title_of
+from tests.pl.fits import fit
 
 
 def fold_changes(adata, groupby, rows, genes, by="cell_type", column="log2_fold_change"):

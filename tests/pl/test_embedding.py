@@ -4,8 +4,9 @@ import pytest
 from matplotlib.colors import to_rgba_array
 
 import scsc
-from tests.forms import cohort, fit
+from tests.forms import cohort
 from tests.pl.drawn import legend_of, rename_and_reverse
+from tests.pl.fits import fit
 
 
 def cells_drawn(ax, adata, points):
@@ -88,3 +89,14 @@ def test_colours_are_those_of_scanpy(adata, n_labels, is_stored):
     sc.pl.umap(adata, color="label", show=False)
     ours = [legend[label] for label in adata.obs["label"].cat.categories]
     np.testing.assert_allclose(ours, to_rgba_array(adata.uns["label_colors"]), atol=0.003)
+
+
+@pytest.mark.slow
+def test_many_colours_under_scanpys_second_preset(adata):
+    pytest.importorskip("hv_anndata", reason="The preset needs scanpy's extra scanpy2")
+    import scanpy as sc
+
+    adata.obs["label"] = [f"n{cell % 15}" for cell in range(adata.n_obs)]
+    expected = legend_of(scsc.pl.embedding(adata, color="label", show=False))
+    with sc.settings.override(preset=sc.Preset.ScanpyV2Preview):
+        assert legend_of(scsc.pl.embedding(adata, color="label", show=False)) == expected

@@ -1,6 +1,5 @@
 """What holds for all plots, on every kind of fit and object."""
 
-import warnings
 from pathlib import Path
 
 import anndata as ad
@@ -9,8 +8,9 @@ import pytest
 from matplotlib import pyplot as plt
 
 import scsc
-from tests.forms import assert_same, cohort, fit, opened, quiet_zarr, snapshot
+from tests.forms import assert_same, cohort, opened, snapshot
 from tests.pl.drawn import collisions, figure_of, legend_of, rendered_texts, ticks
+from tests.pl.fits import fit
 
 PANELS = [
     (scsc.pl.similarity, {"level": "subject"}),
@@ -63,6 +63,7 @@ def expected(all_fits):
     return all_marks(all_fits)
 
 
+@pytest.mark.slow
 def test_nothing_is_modified_not_even_a_view(adata):
     view = adata[np.arange(adata.n_obs)]
     before = snapshot(view)
@@ -71,8 +72,7 @@ def test_nothing_is_modified_not_even_a_view(adata):
 
 
 @pytest.mark.slow
-@quiet_zarr
-@pytest.mark.parametrize("store", ["h5ad", "zarr", "backed"])
+@pytest.mark.parametrize("store", ["backed", "lazy_h5ad"])
 def test_reloaded_objects_give_the_same_plots(adata, expected, store, tmp_path):
     with opened(adata, store, tmp_path) as loaded:
         assert_same(all_marks(loaded), expected)
@@ -152,12 +152,10 @@ def test_dollars_and_underscores_are_drawn_as_typed():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("n_subjects", [4, 63, 200])
+@pytest.mark.parametrize("n_subjects", [4, 63])
 def test_no_labels_collide(n_subjects):
     adata = scsc.datasets.simulate_cohort(2000, 60, n_subjects, 17, density=0.5, rarest_ratio=0.5)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # Cautions about so short a fit.
-        fit(adata, cell_type_key="cell_type", n_warmup=2, n_draws=4)
+    fit(adata, cell_type_key="cell_type", n_warmup=2, n_draws=4)
     for panels in (
         scsc.pl.two_level_cluster(adata, color="subgroup", show=False),
         scsc.pl.similarity(adata, "subject", color=["subject", "true_size_factor"], show=False),

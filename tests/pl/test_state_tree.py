@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import scsc
-from tests.forms import cohort, fit
+from tests.forms import cohort
 from tests.pl.drawn import ticks
+from tests.pl.fits import fit
 
 LEVELS = ("lineage", "cell_type", "subtype")
 

@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse
 
 import scsc
-from tests.forms import fit
 from tests.pl.drawn import layer, legend_of, scales_of, ticks, title_of
+from tests.pl.fits import fit
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +20,8 @@ from scsc.tl._arguments import check_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_LONGEST_NAME = 40
 
 
 def subject_loadings(
@@ -72,7 +75,9 @@ def subject_loadings(
         pairs = zip(names, table["subtype"], strict=True)
         names = [f"{place}, subtype {subtype}" for place, subtype in pairs]
 
-    axes = axes_for(ax, (4, max(2.2, 1 + len(table) / 6)))
+    # A type that was split since the fit goes by the names of all its parts.
+    names = [textwrap.shorten(name, _LONGEST_NAME, placeholder=" ...") for name in names]
+    axes = axes_for(ax, (3 + max(map(len, names), default=0) / 15, max(2.2, 1 + len(table) / 6)))
     axes.barh(range(len(table)), table["loading"], color=np.where(table["loading"] > 0, UP, DOWN))
     axes.axvline(0, color="black", linewidth=0.6)
     axes.set(xlabel="Loading", ylim=(len(table) - 0.4, -0.6))

@@ -72,6 +72,7 @@ def read_cell_codes(result: TwoLevelResult) -> CellCodes:
         return _codes_by_name(result)
     if (stored[:, 0] != result.entries.find("stamp")).any():
         raise ValueError(_FOREIGN.format(result.key))
+    stored = np.asarray(stored)  # The arrays of a view fail in ufunc.at.
     return CellCodes(stored[:, 1].astype(np.intp), stored[:, 2].astype(np.intp), stored[:, 3:])
 
 
