@@ -29,8 +29,8 @@ from scsc.pl._legends import add_scales_below
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_REACH = 12
-"""Forks are drawn within this factor of the types' resolution."""
+_FINEST = 50
+"""Forks beyond this many times the types' resolution, as those of split states, lie at the tips."""
 _GREYS = {"lineage": ("0.3", "0.42"), "subtype": ("0.93", "0.84")}
 
 
@@ -117,9 +117,12 @@ def _draw_tree(ax: Axes, result: TwoLevelResult) -> NDArray:
 
     linkage, resolution = result.tree.linkage, result.resolution
     # The height of a cut is inversely proportional to its resolution.
-    forks = 1 / np.clip(linkage[:, 2], 1 / (resolution * _REACH), _REACH / resolution)
-    cuts = resolution * np.array(list(LEVELS.values()))
-    root, tips = min(forks.min(), cuts.min()) / 1.2, 1.2 * max(forks.max(), cuts.max())
+    with np.errstate(divide="ignore"):
+        forks = 1 / linkage[:, 2]
+    cuts = [resolution * factor for factor in LEVELS.values()]
+    marked = np.append(forks[(forks > 0) & (forks < _FINEST * resolution)], cuts)
+    root, tips = marked.min() / 1.2, marked.max() * 1.2
+    forks = np.clip(forks, root, tips)
     states = _leaves(linkage, result.cell_types.rank[result.state_type])
     x, y = [tips] * len(states), list(np.argsort(states))
     lines = {}
