@@ -1,5 +1,6 @@
 """What holds for all plots, on every kind of fit and object."""
 
+import warnings
 from pathlib import Path
 
 import anndata as ad
@@ -115,6 +116,24 @@ def test_files_of_the_first_release_are_drawn(key):
     assert all(ax.has_data() for ax in scsc.pl.two_level_cluster(adata, key=key, show=False))
     volcano = scsc.pl.differential_expression(adata, key=key, show=False)
     assert "false sign rate" in volcano.get_ylabel()
+
+
+@pytest.mark.slow
+def test_an_ingested_cohort_that_lacks_a_type_and_has_unknown_cells(adata):
+    scsc.tl.annotate(adata, {"0": "T", "1": "B"})
+    new = cohort(n_cells=240, seed=1)
+    new = new[new.obs["truth"] == adata.obs.query("scsc_cell_type == 'T'")["truth"].iloc[0]].copy()
+    new.X[:18] = np.random.default_rng(0).poisson(0.5 + 20 * (np.arange(30) % 5 == 4), (18, 30))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        scsc.tl.ingest(new, adata, "subject", progress=False)
+    all_marks(new, [call for call in PANELS + MAP_PANELS if call[0] is not scsc.pl.trace])
+    assert all(ax.has_data() for ax in scsc.pl.two_level_cluster(new, show=False))
+    assert ticks(scsc.pl.composition(new, show=False).xaxis) == ["T", "unknown"]
+    assert ticks(scsc.pl.effects(new, show=False).yaxis) == ["T", "unknown"]
+    assert list(legend_of(scsc.pl.embedding(new, level="cell_type", show=False))) == [
+        "T",
+        "unknown",
+    ]
 
 
 @pytest.mark.slow

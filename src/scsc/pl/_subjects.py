@@ -101,7 +101,7 @@ def default_axes(result: TwoLevelResult) -> list[str]:
     fit = result.subject_fit
     place = [int(name.rpartition("_")[2]) for name in fit.axis_names]
     parting = np.where(fit.separation > _PARTING, fit.separation, 0)
-    return [fit.axis_names[axis] for axis in np.lexsort([place, -parting])[:2]]
+    return [fit.axis_names[axis] for axis in np.sort(np.lexsort([place, -parting])[:2])]
 
 
 def axis_title(name: str) -> str:
