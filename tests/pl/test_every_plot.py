@@ -208,7 +208,7 @@ def test_by_default_a_figure_is_shown(adata, monkeypatch):
         ("similarity", {"level": "cell", "color": "armm"}, "Did you mean 'arm'"),
         ("similarity", {"level": "cell", "names": []}, "no cells to draw"),
         ("similarity", {"level": "subject", "color": "scsc_cell_type"}, "varies within"),
-        ("trace", {"quantities": "loglikelihood"}, "Did you mean 'log_likelihood'"),
+        ("trace", {"quantities": "nsubgroups"}, "Did you mean 'n_subgroups'"),
         ("trace", {"quantities": []}, "quantities is empty"),
         ("composition", {"kind": "pie"}, "kind must be"),
         ("composition", {"by": "truth"}, "varies within"),

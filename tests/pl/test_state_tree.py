@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 import scsc
+from scsc._adata.schema.result import read_two_level
+from scsc._posterior.branches import branch_stability
 from tests.forms import cohort
-from tests.pl.drawn import ticks
+from tests.pl.drawn import scales_of, ticks
 from tests.pl.fits import fit
 
 LEVELS = ("lineage", "cell_type", "subtype")
@@ -45,13 +47,15 @@ def test_each_state_stands_beside_its_names_at_the_three_levels(fitted):
         assert beside == list(states[f"scsc_{level}"].first()[drawn])
 
 
-def test_branches_are_less_stable_where_the_draws_mix_their_cells(fitted):
-    adata = fitted.copy()
-    before = scsc.pl.state_tree(adata, show=False).collections[0].get_array()
-    draws, is_first = adata.obsm["scsc_draws"], (adata.obs["scsc_cell_state"] == "0").to_numpy()
-    draws[is_first] = np.random.default_rng(0).integers(0, draws.max() + 1, draws[is_first].shape)
-    after = scsc.pl.state_tree(adata, show=False).collections[0].get_array()
-    assert after[0] < 0.5 < before[0]
+def test_branches_have_the_colour_of_their_stability(fitted):
+    ax, result = scsc.pl.state_tree(fitted, show=False), read_two_level(fitted, None, "scsc")
+    branches, states = ax.collections[0], fitted.obs["scsc_cell_state"].cat
+    expected = branch_stability(result.tree, states.codes.to_numpy(), fitted.obsm["scsc_draws"])
+    np.testing.assert_allclose(branches.get_array(), expected[:-1])
+    twigs = branches.get_segments()[: len(states.categories)]
+    ends = [ticks(ax.yaxis)[round(twig[-1, 1])].split(",")[0] for twig in twigs]
+    assert ends == [f"state {name}" for name in states.categories]
+    assert scales_of(ax)["Stability of the branch"] == (0, 1)
 
 
 @pytest.mark.parametrize("options", [{"cell_type_key": "truth"}, {"max_states": 1}])

@@ -14,7 +14,7 @@ def one_group():
     counts, subject = adata.X.toarray(), adata.obs["subject"].cat.codes.to_numpy()
     counts[subject == 0, :25] *= 8
     adata.X = sparse.csr_array(counts)
-    fit(adata, cell_type_key="cell_type", n_chains=2)
+    fit(adata, cell_type_key="cell_type", n_chains=2, n_subgroups=1)
     return adata
 
 

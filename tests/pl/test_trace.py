@@ -6,10 +6,13 @@ import scsc
 
 @pytest.mark.parametrize("key", ["scsc", "wdmp"])
 def test_a_trace_has_a_line_per_chain_and_its_rhat(adata, key):
-    ax = scsc.pl.trace(adata, "log_likelihood", key=key, show=False)
-    draws = scsc.get.trace(adata, key=key).pivot(index="chain", columns="draw")["log_likelihood"]
+    name = (
+        "log_likelihood" if key == "wdmp" else scsc.get.trace(adata).filter(like="mu[").columns[0]
+    )
+    ax = scsc.pl.trace(adata, name, key=key, show=False)
+    draws = scsc.get.trace(adata, key=key).pivot(index="chain", columns="draw")[name]
     np.testing.assert_array_equal([line.get_ydata() for line in ax.lines], draws)
-    rhat = scsc.get.diagnostics(adata, key=key).set_index("quantity")["rhat"]["log_likelihood"]
+    rhat = scsc.get.diagnostics(adata, key=key).set_index("quantity")["rhat"][name]
     assert f"R-hat {rhat:.2f}" in ax.get_title()
 
 
@@ -18,8 +21,10 @@ def test_default_traces_are_what_is_reported_with_the_worst_effect(adata):
     panels = scsc.pl.trace(adata, gene_symbols="symbol", show=False)
     titles = [ax.get_title().split("\n")[0] for ax in panels]
     assert f"{rhat.idxmax().replace('gene', 'SYM')}, worst of {len(rhat)}" in titles
-    assert {"log_likelihood", "n_subgroups"} < set(titles)
-    assert any(title.startswith("share[") for title in titles)
+    assert titles[0].startswith("share[0]")
+    assert "n_subgroups" in titles
+    rhat = scsc.get.diagnostics(adata)["rhat"].dropna()
+    assert f"{(rhat <= 1.1).sum()} of {len(rhat)} traces" in panels[-1].texts[0].get_text()
 
 
 def test_an_effect_is_found_by_its_symbol_and_its_types_new_name(adata):

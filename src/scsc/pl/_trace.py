@@ -15,7 +15,7 @@ from scsc._adata.modality import Data, modality
 from scsc._adata.symbols import symbols_of
 from scsc.pl._colours import default_palette
 from scsc.pl._figure import finish, literal
-from scsc.pl._labels import FONT_SIZE, listed, open_frame
+from scsc.pl._labels import FONT_SIZE, add_footnote, listed, open_frame
 from scsc.pl._legends import add_legend
 from scsc.pl._panels import COLUMNS, panels_for
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SCALARS = (
-    "log_likelihood",
     "n_cell_types",
     "n_states",
     "n_subgroups",
@@ -51,9 +50,9 @@ def trace(
     adata
         An AnnData or MuData after :func:`scsc.tl.two_level_cluster` or :func:`scsc.tl.wdmp`.
     quantities
-        Columns of :func:`scsc.get.trace`. By default: the log likelihood, the numbers of clusters,
-        and of each family of parameters, such as ``mu``, the one with the worst R-hat.
-        Those with the median R-hat fill the last row.
+        Columns of :func:`scsc.get.trace`. By default: the log likelihood, or under the default
+        model the first type's share; the numbers of clusters; and of each family of parameters,
+        such as ``mu``, the one with the worst R-hat. Median ones fill the last row.
     gene_symbols
         The column of var with the genes' symbols. ``quantities`` may then use either name.
     key
@@ -64,7 +63,7 @@ def trace(
         Show the figure rather than return its axes. The default is to show it unless ``ax`` is
         given.
     ax
-        Draw one quantity, by default the log likelihood, on these axes.
+        Draw one quantity, by default the first of those, on these axes.
 
     Returns
     -------
@@ -75,8 +74,8 @@ def trace(
     diagnostics = diagnostics[diagnostics.index.isin(draws.columns)]
     shown = _with_symbols(diagnostics.index, modality(adata, mod), gene_symbols)
     if quantities is None and ax is not None:
-        quantities = "log_likelihood"
-    if quantities is None:
+        titles = _titles([_headline(diagnostics)], shown)
+    elif quantities is None:
         titles = _default_titles(diagnostics, shown)
     else:
         titles = _titles(listed(quantities), shown)
@@ -94,6 +93,9 @@ def trace(
         open_frame(panel)
     for panel in panels[-COLUMNS:]:
         panel.set_xlabel("Draw")
+    if quantities is None and len(rhat := diagnostics["rhat"].dropna()):
+        settled = np.count_nonzero(rhat <= 1.1)
+        add_footnote(panels[-1], f"R-hat is at most 1.1 for {settled} of {len(rhat)} traces.")
     add_legend(panels[:COLUMNS][-1], {"Chain": palette})
     return finish(panels[0] if ax is not None or isinstance(quantities, str) else panels, show, ax)
 
@@ -118,8 +120,17 @@ def _titles(wanted: list[str], shown: pd.Series) -> dict[str, str]:
     return titles
 
 
+def _headline(diagnostics: pd.DataFrame) -> str:
+    """The log likelihood, or else the first type's share. A lone type's is constant."""
+    names = diagnostics.index
+    shares = names[names.str.startswith("share[")]
+    return (
+        "log_likelihood" if "log_likelihood" in names else (shares if len(shares) > 1 else names)[0]
+    )
+
+
 def _default_titles(diagnostics: pd.DataFrame, shown: pd.Series) -> dict[str, str]:
-    titles = {name: name for name in _SCALARS if name in diagnostics.index}
+    titles = {name: shown[name] for name in (_headline(diagnostics), *_SCALARS) if name in shown}
     rhat = diagnostics.loc[diagnostics.index.str.contains("[", regex=False), "rhat"].fillna(0)
     families = [family for _, family in rhat.groupby(_families(rhat), sort=False)]
     for family in families:
