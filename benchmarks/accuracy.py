@@ -205,6 +205,22 @@ def calibration():
     show("accuracy_calibration", rows, {"mean confidence": 3, "share right": 3})
 
 
+def exactness():
+    from tests._cohort.cells.exactness import enumeration_error, geweke_scores
+
+    variants = [(False, 25_000), (True, 25_000)]
+    errors, scores = (in_parallel(check, variants) for check in (enumeration_error, geweke_scores))
+    rows = [
+        {
+            "`select_genes`": select,
+            "enumeration: error": error,
+            "Geweke: z": max(map(abs, z.values())),
+        }
+        for (select, _), error, z in zip(variants, errors, scores, strict=True)
+    ]
+    show("cohort_exactness", rows, {"enumeration: error": 3, "Geweke: z": 1})
+
+
 def ari_with(name, constant, value):
     module, attribute = f"scsc._cohort.{constant}".rsplit(".", 1)
     module = importlib.import_module(module)
@@ -233,4 +249,4 @@ def constants():
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, cohorts, designs, calibration, constants)
+    run_sections(__doc__, cohorts, designs, calibration, exactness, constants)

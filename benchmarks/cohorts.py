@@ -117,8 +117,32 @@ def _simulated():
     for seed, (n_cells, n_genes) in enumerate([(200, 150), (400, 80), (500, 300), (900, 120)]):
         yield f"tiny {seed}", cohort(n_cells, n_genes, 6, 2 + seed % 2, **dense, rng=120 + seed)
         yield f"only one {seed}", cohort(n_cells, n_genes, 6, 1, **dense, rng=130 + seed)
+    for seed in range(24):
+        yield f"plain {seed}", _plain(np.random.default_rng(seed))
     for scenario in ("main", "markers_50", "correlated_genes"):
         yield scenario, scsc.datasets.simulate_wu_luo(scenario, rng=114)
+
+
+def _plain(rng):
+    """Poisson-lognormal counts of any depth, under one of four designs."""
+    n_cells, n_genes = (int(np.exp(rng.uniform(*np.log(r)))) for r in ((300, 3000), (100, 1000)))
+    n_types, design = (
+        rng.choice([1, 2, 3, 4, 6]),
+        rng.choice(["mixed", "sorted", "private", "response"]),
+    )
+    types, subjects = rng.integers(n_types, size=n_cells), rng.integers(6, size=n_cells)
+    if design == "sorted":
+        subjects = subjects % 2 * n_types + types
+    if design == "private":
+        types[(types == n_types - 1) & (subjects > 1)] = 0
+    markers = rng.random((n_types + 1, n_genes)) < rng.uniform(0.05, 0.15)
+    logs = rng.normal(rng.uniform(-1.5, 3.5), 1, n_genes) + rng.uniform(1.2, 2) * markers[types]
+    logs += rng.normal(0, rng.uniform(0, 0.2), (subjects.max() + 1, n_genes))[subjects]
+    if design == "response":
+        logs += np.outer((subjects < 3) * rng.uniform(0.5, 1.5, n_types)[types], markers[-1])
+    counts = sparse.csr_array(rng.poisson(np.exp(rng.normal(logs, rng.uniform(0.1, 0.5)))))
+    obs = pd.DataFrame({"subject": subjects, "cell_type": types}).rename(index=str)
+    return AnnData(counts, obs=obs)
 
 
 def _counts(adata):

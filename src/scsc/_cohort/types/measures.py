@@ -40,6 +40,10 @@ class Measures(NamedTuple):
     """The number of cells of the smaller set."""
     apart: NDArray
     """From 0 to 1: how far either set lies in subjects that lack the other."""
+    both_apart: NDArray
+    """How far both do, as the two sides of a response would."""
+    subjects: NDArray
+    """The effective number of units that hold the less widespread set."""
     shifted: NDArray
     """From 0 to 1: how much of their difference the subjects' other cells share."""
     company: NDArray
@@ -56,7 +60,7 @@ def measure(
     sets: Profiles, one: int, others: NDArray, within: NDArray, unit_sizes: NDArray
 ) -> NDArray:
     """Fields of ``Measures`` x ``others``."""
-    table, total = np.empty((12, len(others))), unit_sizes.sum()
+    table, total = np.empty((14, len(others))), unit_sizes.sum()
     scratch = np.empty((4, sets.counts.shape[1]), np.float32)
     for pair, other in enumerate(others):
         n_one, n_other = sets.size[one], sets.size[other]
@@ -77,6 +81,8 @@ def measure(
             math.log(max(switches, 0.0) + 0.05),
             smaller,
             max(apart),
+            min(apart),
+            min(_spread_over_units(sets, one), _spread_over_units(sets, other)),
             math.sqrt(shift / (shift + distance)),
             _company(sets, one, other, unit_sizes),
         )
@@ -186,3 +192,11 @@ def _company(sets: Profiles, a: int, b: int, unit_sizes: NDArray) -> float:
     for unit in range(len(unit_sizes)):
         shared += sets.by_unit[a, unit] * sets.by_unit[b, unit] / unit_sizes[unit]
     return math.log(max(shared * unit_sizes.sum() / (sets.size[a] * sets.size[b]), 1.0))
+
+
+@inline
+def _spread_over_units(sets: Profiles, own: int) -> float:
+    squares = 0.0
+    for n_cells in sets.by_unit[own]:
+        squares += n_cells**2
+    return sets.size[own] ** 2 / squares

@@ -33,6 +33,13 @@ WEIGHTS = {
     "sorted, apart x divergence": -1.01,
     "sorted, company": 0.97,
 }
+BOUNDS = {
+    "near markers": (0.2, 1.6),
+    "near divergence": (-6.0, -2.0),
+    "far turnover": (-2.0, -0.3),
+    "purity": (-0.8, 0.0),
+}
+"""About the range of the real cohorts. Beyond it, a straight line would only be a guess."""
 
 JOINING_ODDS = 0.4
 """The log odds that a join needs. A lost type costs the user more than a split one."""
@@ -45,7 +52,6 @@ CUT_DOUBT = 0.1
 
 _LOG_ODDS_PER_DOUBLING = 1.75  # Of the height, so that the three levels lie at 2, 1 and 1/2.
 _FEW_CELLS = 10
-_LEAST_PURITY = -0.8  # Lower ones come of few cells or of a single type, and say no more.
 _GAP_SLOPE, _GAP_IF_APART, _GAP_CELLS = 4, 6, 30
 _NO_ROOT = 0.85  # One cloud, cut in two, stays below this height.
 _ROOT_SHARE = 0.03
@@ -79,10 +85,10 @@ def terms(pair: Measures, usual: Context) -> dict[str, NDArray | float]:
         # A few cells that were chosen for lying together differ by chance.
         "few cells": few,
         "few cells x far distance": few * far.distance,
-        "near markers": near.markers,
-        "near divergence": near.divergence,
-        "far turnover": far.turnover,
-        "purity": max(purity, _LEAST_PURITY),
+        "near markers": _bounded("near markers", near.markers),
+        "near divergence": _bounded("near divergence", near.divergence),
+        "far turnover": _bounded("far turnover", far.turnover),
+        "purity": _bounded("purity", purity),
         # One type's versions in different subjects need not touch, and differ as other cells do.
         "apart x modularity": mixed * pair.apart * (pair.modularity - near.modularity),
         "shifted x divergence": pair.shifted * (pair.divergence - near.divergence),
@@ -95,9 +101,10 @@ def terms(pair: Measures, usual: Context) -> dict[str, NDArray | float]:
 def heights(pair: Measures, usual: Context) -> NDArray:
     """Above 1, the sets are two types."""
     learnt = sum(WEIGHTS[name] * values for name, values in terms(pair, usual).items())
-    # A gap says less between subjects, within one subject's own cells, and beside a few cells.
-    by_gap = _GAP_SLOPE * (np.log(CLEAR_GAP) - pair.gap + pair.company)
-    by_gap += _GAP_IF_APART * pair.apart + _GAP_CELLS / pair.smaller
+    # A gap says less within one subject's own cells, beside a few cells, and between subjects,
+    # unless several sorted samples show it.
+    by_gap = _GAP_SLOPE * (np.log(CLEAR_GAP) - pair.gap + pair.company) + _GAP_CELLS / pair.smaller
+    by_gap += _GAP_IF_APART * pair.both_apart * np.clip(2.5 - pair.subjects, usual.mixed, 1)
     return np.exp2(-np.minimum(learnt - JOINING_ODDS, by_gap) / _LOG_ODDS_PER_DOUBLING)
 
 
@@ -112,3 +119,8 @@ def stretch(linkage: NDArray, sizes: NDArray) -> float:
     if not _NO_ROOT < root < CLEAR_ROOT:
         return 1.0
     return 1 + (CLEAR_ROOT / root - 1) * min((root - _NO_ROOT) / (1 - _NO_ROOT), 1)
+
+
+def _bounded(name: str, value: NDArray | float) -> float:
+    low, high = BOUNDS[name]
+    return min(max(float(value), low), high)

@@ -1,0 +1,87 @@
+"""The types that the default call finds, on simulated and real cohorts."""
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score as ari
+
+import scsc
+from scsc.datasets import simulate_cohort
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(subgroup|subject).*:UserWarning")
+SMALL = {"density": 0.3, "rarest_ratio": 0.4, "marker_fraction": 0.1}
+
+
+def fit(adata, **options):
+    scsc.tl.two_level_cluster(adata, "subject", progress=False, **options)
+    return adata.obs
+
+
+def f1(obs, name):
+    table = pd.crosstab(obs["cell_type"], obs["scsc_cell_type"])
+    return (2 * table.loc[name] / (table.loc[name].sum() + table.sum())).max()
+
+
+def test_a_type_that_the_annotation_lacks_gets_its_own_name():
+    adata = simulate_cohort(1200, 300, 8, 3, **SMALL)
+    lacking = adata.obs["cell_type"] == "cell_type_3"
+    hidden = ~lacking & (np.arange(1200) % 2 == 0)
+    adata.obs["known"] = adata.obs["cell_type"].mask(lacking | hidden)
+    found = fit(adata, cell_type_key="known")["scsc_cell_type"].astype(str)
+    assert (found == adata.obs["cell_type"].astype(str))[hidden].mean() > 0.97
+    assert found[lacking].isin(adata.obs["cell_type"]).mean() < 0.03
+
+
+def test_the_embedding_mixes_batches_and_keeps_types():
+    from sklearn.neighbors import kneighbors_graph
+
+    adata = simulate_cohort(1200, 300, 8, 3, 1, 2, batch_effect=0.6, **SMALL)
+    obs = fit(adata, batch_key="batch")
+    cells, neighbours = kneighbors_graph(adata.obsm["X_scsc"], 15).nonzero()
+    batch, types = obs["batch"].to_numpy(), obs["cell_type"].to_numpy()
+    assert np.mean(types[cells] == types[neighbours]) > 0.95
+    assert np.mean(batch[cells] != batch[neighbours]) > 0.4
+
+
+@pytest.mark.slow
+def test_one_simulated_type_stays_one():
+    assert fit(simulate_cohort(n_cell_types=1))["scsc_cell_type"].nunique() == 1
+
+
+@pytest.mark.slow
+def test_a_type_of_one_cell_in_200_is_found():
+    adata = simulate_cohort(20_000, n_cell_types=5, rarest_ratio=0.007, composition_effect=0)
+    assert (adata.obs["cell_type"] == "cell_type_5").mean() < 0.0055
+    assert f1(fit(adata), "cell_type_5") > 0.85
+
+
+@pytest.mark.slow
+def test_confidence_is_calibrated():
+    obs = fit(simulate_cohort(8000, depth_variation=1.0))
+    majority = obs.groupby("scsc_cell_type", observed=True)["cell_type"].transform(
+        lambda t: t.mode()[0]
+    )
+    right, confidence = majority == obs["cell_type"], obs["scsc_confidence"]
+    assert right[confidence >= 0.99].mean() > 0.99
+    doubtful = confidence < 0.8
+    assert doubtful.sum() > 100
+    assert right[doubtful].mean() == pytest.approx(confidence[doubtful].mean(), abs=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [("kang_16", 0.65), ("baron_human", 0.85), ("starmap_mpfc", 0.22), ("li_cell_lines", 0.85)],
+)
+def test_real_cohorts(real_data, name, least):
+    obs = fit(anndata.read_h5ad(real_data(f"{name}.h5ad")))
+    assert ari(obs["cell_type"], obs["scsc_cell_type"]) >= least
+    if name == "kang_16":
+        monocytes = obs["scsc_cell_type"][obs["cell_type"] == "CD14 Mono"]
+        assert monocytes.value_counts(normalize=True).max() >= 0.85
+
+
+@pytest.mark.slow
+def test_one_line_in_two_batches_is_one_type(real_data):
+    assert fit(anndata.read_h5ad(real_data("tung_one_line.h5ad")))["scsc_cell_type"].nunique() == 1

@@ -1,0 +1,97 @@
+"""The rule that joins states, on sets whose truth is known."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from scsc._cohort.cells.data import Cells
+from scsc._cohort.cells.embedding import fit_projection, project
+from scsc._cohort.cells.sparse import select_genes
+from scsc._cohort.cells.tiling import tile
+from scsc._cohort.search import lay_out
+from scsc._cohort.types import rule
+from scsc._cohort.types.measures import Measures
+from scsc._cohort.types.profiles import profile_states
+from scsc._cohort.types.tree import Sets, join_states
+from scsc._posterior.agglomeration import cut_tree
+from scsc._posterior.partitions import contingency
+
+N = 1200
+UNIT, TYPE = np.divmod(np.arange(N) % 24, 4)
+
+
+def profiles(types=TYPE, unit=UNIT, depth=1.0, n_genes=400, response=None):
+    """Four types in two lineages, each with a twelfth of the genes as markers."""
+    rng, block = np.random.default_rng(0), np.arange(n_genes) % 12
+    logs = rng.normal(0, 1, n_genes) + 1.5 * (block == types[:, None])
+    logs += 2.0 * (block == 4 + types[:, None] // 2)
+    if response is not None:
+        logs += response[:, None] * (block == 6)
+    counts = rng.poisson(depth * np.exp(rng.normal(logs - 1, 0.3))).astype(np.uint32)
+    rows = select_genes(sparse.csr_array(counts), np.arange(n_genes))
+    sizes = rows.totals() / np.median(rows.totals())
+    cells = Cells.of(rows, sizes, unit, np.zeros((unit.max() + 1, 0), int))
+    geometry = lay_out(cells, project(fit_projection(rows, sizes), rows, sizes), 1, rng)
+    tiles = tile(geometry.points, np.zeros(N, int), 32, rng)
+    factors = np.ones((cells.n_units, n_genes), np.float32)
+    return profile_states(cells, geometry, tiles, factors), geometry.mixed, tiles
+
+
+def assert_types(truth, found):
+    sets, mixed, tiles = found
+    table = contingency(truth, cut_tree(join_states(sets, mixed), 1)[tiles])
+    assert table.shape[0] == table.shape[1]
+    assert table.max(axis=0).sum() == table.max(axis=1).sum() > 0.97 * N
+
+
+@pytest.mark.parametrize(("depth", "n_genes"), [(1, 400), (0.25, 400), (100, 400), (1, 120)])
+def test_the_types_do_not_depend_on_depth_or_genes(depth, n_genes):
+    assert_types(TYPE, profiles(depth=depth, n_genes=n_genes))
+
+
+@pytest.mark.parametrize("depth", [0.25, 100])
+def test_one_cloud_is_one_type(depth):
+    assert_types(0 * TYPE, profiles(types=0 * TYPE, depth=depth))
+
+
+def test_a_type_that_one_subject_holds_stays():
+    types = np.where((TYPE == 3) & (UNIT > 0), 2, TYPE)
+    assert_types(types, profiles(types=types))
+
+
+def test_sorted_samples_keep_their_types():
+    assert_types(TYPE, profiles(unit=UNIT % 2 * 4 + TYPE))
+
+
+def test_a_response_that_all_types_show_splits_none():
+    assert_types(TYPE, profiles(response=(UNIT < 3) * np.where(TYPE == 0, 1.5, 1.0)))
+
+
+@pytest.mark.parametrize(
+    ("measure", "sign"),
+    [("contact", -1), ("modularity", -1), ("gap", 1), ("markers", 1), ("switches", 1)],
+)
+def test_each_measure_counts_in_its_own_direction(measure, sign):
+    sets = Sets(*profiles()[:2])
+    pair = sets.compare(0, np.arange(1, 32))
+    pair = pair._replace(apart=0 * pair.apart)
+    more = pair._replace(**{measure: getattr(pair, measure) + 0.5})
+    change = sign * (rule.heights(more, sets.usual) - rule.heights(pair, sets.usual))
+    assert change.min() >= 0
+    assert change.max() > 0
+
+
+def test_joined_sets_are_measured_as_if_they_had_been_one():
+    sets = Sets(*profiles()[:2])
+    sets.pool(0, 1)
+    swapped = Sets(*profiles()[:2])
+    swapped.pool(1, 0)
+    others = np.arange(2, 32)
+    np.testing.assert_allclose(sets.compare(0, others), swapped.compare(1, others), atol=1e-6)
+    assert len(sets.compare(0, others)) == len(Measures._fields)
+
+
+@pytest.mark.parametrize(("root", "stretched"), [(0.7, 0.7), (1.1, rule.CLEAR_ROOT), (3, 3)])
+def test_only_a_weak_but_real_root_is_stretched(root, stretched):
+    linkage = np.array([[0, 1, root, 2], [2, 3, 9, 3]])  # A few odd cells do not count as the root.
+    assert root * rule.stretch(linkage, np.array([500, 400, 5])) == pytest.approx(stretched)
