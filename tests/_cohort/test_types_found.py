@@ -44,6 +44,22 @@ def test_the_embedding_mixes_batches_and_keeps_types():
     assert np.mean(batch[cells] != batch[neighbours]) > 0.4
 
 
+def test_a_type_that_one_subgroup_lacks_stays_a_type():
+    adata = simulate_cohort(1800, 300, 12, 4, **SMALL | {"rarest_ratio": 1})
+    types, subgroups = (adata.obs[name].cat.codes for name in ("cell_type", "subgroup"))
+    obs = fit(adata[types != 2 * subgroups].copy())
+    assert ari(obs["cell_type"], obs["scsc_cell_type"]) > 0.95
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("n_types", "n_each"), [(40, 30), (80, 80)])
+def test_many_types(n_types, n_each):
+    rng, types = np.random.default_rng(0), np.repeat(np.arange(n_types), n_each)
+    counts = rng.poisson(0.3 + 12 * (np.arange(10 * n_types) // 10 == types[:, None]))
+    obs = pd.DataFrame({"subject": rng.integers(4, size=len(types))}).rename(index=str)
+    assert ari(types, fit(anndata.AnnData(counts, obs), n_chains=4)["scsc_cell_type"]) > 0.95
+
+
 @pytest.mark.slow
 def test_one_simulated_type_stays_one():
     assert fit(simulate_cohort(n_cell_types=1))["scsc_cell_type"].nunique() == 1

@@ -21,7 +21,7 @@ from scsc._cohort.given_types import tile_types, with_new_types
 from scsc._cohort.labelling import Labeller, draws_per_chain
 from scsc._cohort.result import CellLabels, CohortFit, CohortSettings
 from scsc._cohort.sample import Cohort, Sample, draw_sample
-from scsc._cohort.search import N_SWEEPS, Found, Search, default_tiles, lay_out
+from scsc._cohort.search import N_SWEEPS, Found, Search, default_tiles, lay_out, needs_more_tiles
 from scsc._cohort.settle import fitted_to, settle
 from scsc._cohort.subjects.fit import fit_subjects
 from scsc._cohort.subjects.result import SubjectFit, SubjectSettings
@@ -136,14 +136,21 @@ class _Stages:
         with self._stage("alignment"):
             points = project(projection, cells.counts, cells.size_factor)
             geometry = lay_out(cells, points, runner.n_threads, self.rng)
-        with self._stage("search"):
-            n_tiles = settings.max_states or default_tiles(len(cells))
-            init = settings.init if isinstance(settings.init, str) else settings.init[sample.rows]
-            search = Search(cells, geometry, n_tiles, init, settings.priors, settings.select_genes)
-            found = runner.run(search, self.rng, N_SWEEPS, "cells")
-        with self._stage("consensus"):
-            trees = [chain.tree for chain in found]
-            return found, pool_chains([chain.tiles for chain in found], trees, n_tiles)
+        init = settings.init if isinstance(settings.init, str) else settings.init[sample.rows]
+        n_tiles = settings.max_states or default_tiles(len(cells))
+        while True:
+            with self._stage("search"):
+                search = Search(
+                    cells, geometry, n_tiles, init, settings.priors, settings.select_genes
+                )
+                found = runner.run(search, self.rng, N_SWEEPS, "cells")
+            with self._stage("consensus"):
+                trees = [chain.tree for chain in found]
+                consensus = pool_chains([chain.tiles for chain in found], trees, n_tiles)
+            n_types = consensus.whole_tree().cut(1).max() + 1
+            if settings.max_states or not needs_more_tiles(n_tiles, n_types, len(cells)):
+                return found, consensus
+            n_tiles *= 2
 
     def _label(
         self,
@@ -172,7 +179,7 @@ class _Stages:
     def _stage(self, name: str) -> Iterator[None]:
         begun = time.perf_counter()
         yield
-        self.seconds[name] = time.perf_counter() - begun
+        self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - begun
 
 
 def _levels(tree: StateTree, sizes: NDArray | None = None) -> NDArray:

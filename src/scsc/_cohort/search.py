@@ -23,7 +23,7 @@ from scsc._priors import TwoLevelPriors
 
 N_SWEEPS = 3
 """Tiles go on shifting for hundreds of sweeps, but the types that they form do not."""
-_FIRST_TILES = 4
+_FIRST_TILES, _MOST_TILES, _LEAST_TILE_CELLS = 4, 256, 20
 
 
 class Found(NamedTuple):
@@ -83,6 +83,11 @@ class Search:
 def default_tiles(n_cells: int) -> int:
     """Enough to give a rare type its own, and few enough for each to be measured."""
     return int(np.clip(1.5 * np.sqrt(n_cells), 16, 64))
+
+
+def needs_more_tiles(n_tiles: int, n_types: int, n_cells: int) -> bool:
+    """Whether the types leave under two tiles each, and there are cells for twice as many."""
+    return 2 * n_types > n_tiles and 2 * n_tiles <= min(_MOST_TILES, n_cells / _LEAST_TILE_CELLS)
 
 
 def lay_out(cells: Cells, points: NDArray, n_threads: int, rng: np.random.Generator) -> Geometry:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.sampler import Sampler
-from scsc._cohort.cells.sparse import multiply, pack
+from scsc._cohort.cells.sparse import multiply, pack, sum_rows
 from scsc._cohort.result import CohortSettings, Traces
 from scsc._cohort.sample import Sample
 from scsc._mcmc.chains import Chain, Runner
@@ -34,6 +34,7 @@ class _Draws(NamedTuple):
     totals: NDArray
     """Draws x states x the columns of ``_Problem.traced``."""
     log_likelihood: NDArray
+    """Of the cells that stay."""
     marker_probability: NDArray
 
 
@@ -52,6 +53,9 @@ class _Problem:
     """Free cells x (counts of the traced genes, size factor, 1)."""
     fixed_totals: NDArray
     """The same, summed by state over the cells that stay."""
+    fixed_sums: NDArray
+    """Types x genes, like ``fixed_exposure``: all that the likelihood needs of those cells."""
+    fixed_exposure: NDArray
     n_warmup: int
     n_draws: int
 
@@ -69,7 +73,10 @@ class _Problem:
             if draw >= 0:
                 states = self.state_in_type[np.arange(len(free)), sampler.states[free]]
                 np.add.at(totals[draw], states, self.traced)
-                log_likelihood[draw] = sampler.log_likelihood()
+                terms = (
+                    self.fixed_sums * np.log(sampler.rates) - self.fixed_exposure * sampler.rates
+                )
+                log_likelihood[draw] = terms.sum(dtype=float)
                 markers += sampler.marker_probability / self.n_draws
         return _Draws(totals, log_likelihood, markers)
 
@@ -106,7 +113,10 @@ def settle(
         state_in_type[np.arange(len(free)), state_type[drawn]] = drawn
     pilot = fitted_to(cells, types, state_type.max() + 1, settings, rng)
     starts, lengths = state_type[draws[free, :, 0]], (settings.n_warmup, settings.n_draws)
-    problem = _Problem(pilot, free, state_in_type, starts, traced[free], fixed_totals, *lengths)
+    sums = sum_rows(cells.damped, np.where(stays, types, -1), pilot.n_states)
+    exposure = cells.by_unit(types, pilot.n_states, cells.size * stays).T @ pilot.factors
+    fixed = fixed_totals, sums.astype(np.float32), exposure.astype(np.float32)
+    problem = _Problem(pilot, free, state_in_type, starts, traced[free], *fixed, *lengths)
     chains = runner.run(problem, rng, sum(lengths), "types")
     totals, log_likelihood, markers = map(np.array, zip(*chains, strict=True))
     traces = _traces(sample.genes[genes], totals, {"log_likelihood": log_likelihood}, rng)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._posterior.partitions import contingency
+from scsc._posterior.rhat import rhat
 
 
 def rhat_and_ess(traces: NDArray) -> tuple[NDArray, NDArray]:
@@ -16,14 +17,14 @@ def rhat_and_ess(traces: NDArray) -> tuple[NDArray, NDArray]:
     from arviz_stats.base import array_stats
 
     values = np.moveaxis(traces.astype(float), -1, 0)
-    rhat, ess = np.full((2, len(values)), np.nan)
+    rhats, ess = np.full((2, len(values)), np.nan)
     complete = np.isfinite(values).all(axis=(1, 2)) & (values.shape[2] >= 4)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        if complete.any():
+    if complete.any():
+        with np.errstate(divide="ignore", invalid="ignore"):
             ess[complete] = array_stats.ess(values[complete], method="bulk")
-            if values.shape[1] > 1:
-                rhat[complete] = array_stats.rhat(values[complete])
-    return rhat, ess
+        if len(traces) > 1:
+            rhats[complete] = rhat(traces[..., complete])
+    return rhats, ess
 
 
 def agreement(partitions: list[NDArray]) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.traces import agreements, named_traces
-from scsc.tl._rhat import rhat
+from scsc._posterior.rhat import rhat
 
 _LARGEST_RHAT, _LEAST_SHARE = 1.1, 0.9
 # With fewer draws, R-hat exceeds its bound by chance for a tenth of well-mixed quantities.

@@ -37,3 +37,12 @@ def test_states_are_bounded_and_empty_ones_hand_on_their_draws():
     kept, places = consensus.occupied(np.array([first, last, last], np.uint8))
     assert kept.tolist() == [last, first]
     assert places[empty] == places[first] == 1
+
+
+def test_a_tile_that_each_chain_joins_to_another_type_is_no_type():
+    def joined_to(host):
+        return np.array([[host, 2, 0.8, 2], [1 - host, 3, 6.0, 3]])
+
+    consensus = pool_chains([TILES] * 5, [joined_to(host) for host in (0, 0, 0, 1, 1)], 64)
+    first, second, stray = consensus.whole_tree().cut(1)[consensus.state_of_tile[0]]
+    assert first == stray != second

@@ -125,11 +125,6 @@ class Sampler:
     def scorer(self) -> Scorer:
         return Scorer.of(self.rates, self.factors, self.log_proportions)
 
-    def log_likelihood(self) -> float:
-        """Of the damped counts, without the terms that hold no rate."""
-        exposure = self._exposure().T @ self.factors
-        return float((self.sums * np.log(self.rates) - exposure * self.rates).sum())
-
     def _composition(self) -> NDArray:
         return self.cells.by_unit(self.states, self.n_states)
 

@@ -17,7 +17,8 @@ from scsc._posterior.types import StateTree
 
 _STATE_HEIGHT = 0.3
 """Tiles that join below this are one state: no chain would draw the same border again."""
-_LOWEST, _HIGHEST = 0.2, 8.0
+_LOWEST, _HIGHEST = 0.2, 8.0  # So that no single chain decides an average.
+_JUST_JOINED = 0.99
 
 
 class Consensus(NamedTuple):
@@ -68,13 +69,32 @@ def pool_chains(tiles: list[NDArray], trees: list[NDArray], max_states: int) -> 
     state = cut_tree(agreed, max(np.nextafter(highest, np.inf), _STATE_HEIGHT))
     first = np.unique(state, return_index=True)[1]
     members = np.eye(len(first))[state].T
-    return Consensus(
-        state_of_tile=np.split(state, np.cumsum([len(tree) + 1 for tree in trees])[:-1]),
-        heights=_heights(agreed)[np.ix_(first, first)],
-        chain_heights=np.array(
-            [_at_home(own, members @ seen) for own, seen in zip(own_heights, overlaps, strict=True)]
-        ),
+    views = np.array(
+        [_at_home(own, members @ seen) for own, seen in zip(own_heights, overlaps, strict=True)]
     )
+    heights = _heights(agreed)[np.ix_(first, first)]
+    _graft_strays(heights, views, members @ overlaps[0].sum(axis=1))
+    starts = np.cumsum([len(tree) + 1 for tree in trees])[:-1]
+    return Consensus(np.split(state, starts), heights, views)
+
+
+def _graft_strays(heights: NDArray, chain_heights: NDArray, sizes: NDArray) -> None:
+    """Join a type that most chains join to a larger one, though not all to the same, in place.
+
+    Doublets do this. Averaging alone would report them as a type that no chain has seen.
+    """
+    types = cut_tree(_linkage(heights), 1)
+    by_size = np.argsort(-sizes, kind="stable")
+    cores = by_size[np.unique(types[by_size], return_index=True)[1]]
+    hosts: list[int] = []
+    for core in cores[np.argsort(-np.bincount(types, sizes), kind="stable")]:
+        joined = chain_heights[:, core, hosts] < 1
+        if joined.any(axis=1).mean() <= 0.5:
+            hosts.append(core)
+            continue
+        own = types == types[core]
+        beside_host = np.maximum(heights[hosts[joined.sum(axis=0).argmax()], ~own], _JUST_JOINED)
+        heights[np.ix_(own, ~own)], heights[np.ix_(~own, own)] = beside_host, beside_host[:, None]
 
 
 def _at_home(heights: NDArray, overlap: NDArray) -> NDArray:

@@ -1,4 +1,4 @@
-"""R-hat for the check that ends every fit.
+"""R-hat, which the check at the end of every fit needs.
 
 arviz-stats gives the same numbers, but its import and its loop over quantities would add a second.
 """
