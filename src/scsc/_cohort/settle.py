@@ -67,8 +67,9 @@ class _Problem:
         log_likelihood, markers = np.empty(self.n_draws), np.zeros(len(sampler.is_marker))
         for draw in range(-self.n_warmup, self.n_draws):
             sampler.update_rates()
-            sampler.update_proportions()
-            sampler.update_states(free, allowed)
+            if len(free):
+                sampler.update_proportions()
+                sampler.update_states(free, allowed)
             chain.tick()
             if draw >= 0:
                 states = self.state_in_type[np.arange(len(free)), sampler.states[free]]
@@ -104,10 +105,6 @@ def settle(
         np.flatnonzero(~stays),
         sum_by(states[stays], traced[stays], len(state_type)),
     )
-    if not len(free) and not settings.select_genes:  # Nothing that is reported is left to draw.
-        totals = np.tile(fixed_totals, (runner.n_chains, settings.n_draws, 1, 1))
-        return _traces(sample.genes[genes], totals, {}, rng), None
-
     state_in_type = np.full((len(free), state_type.max() + 1), -1)
     for drawn in (*pooled[free].T, states[free]):
         state_in_type[np.arange(len(free)), state_type[drawn]] = drawn
@@ -119,7 +116,7 @@ def settle(
     problem = _Problem(pilot, free, state_in_type, starts, traced[free], *fixed, *lengths)
     chains = runner.run(problem, rng, sum(lengths), "types")
     totals, log_likelihood, markers = map(np.array, zip(*chains, strict=True))
-    traces = _traces(sample.genes[genes], totals, {"log_likelihood": log_likelihood}, rng)
+    traces = _traces(sample.genes[genes], totals, log_likelihood, rng)
     return traces, markers.mean(axis=0) if settings.select_genes else None
 
 
@@ -134,13 +131,14 @@ def fitted_to(
 
 
 def _traces(
-    genes: NDArray, totals: NDArray, scalars: dict[str, NDArray], rng: np.random.Generator
+    genes: NDArray, totals: NDArray, log_likelihood: NDArray, rng: np.random.Generator
 ) -> Traces:
     """Draw each state's mean counts and share, given each draw's labels, under Jeffreys' priors."""
     counts, exposure, sizes = np.split(totals, [-2, -1], axis=-1)
     effects = np.log(rng.standard_gamma(counts + 0.5) / np.where(exposure > 0, exposure, 1))
     shares = rng.standard_gamma(sizes[..., 0] + 0.5)
     shares /= shares.sum(axis=-1, keepdims=True)
+    scalars = {"log_likelihood": log_likelihood}
     return Traces(
         genes, effects.swapaxes(2, 3).astype(np.float32), shares.astype(np.float32), scalars
     )
