@@ -29,12 +29,15 @@ def unit_shifts(
     """Units x components, before any type is known, and how far the units hold mixed types."""
     shifts = np.zeros((len(unit_batch), points.shape[1]), np.float32)
     for batch in unit_batch.T:
-        shifts += _shifts(points - shifts[unit], batch[unit], np.ones(batch.max() + 1), rng)[batch]
+        # The user vouches for a batch, so its estimate may start from centring it.
+        aligned = points - shifts[unit]
+        centred = means_by(batch[unit], aligned) - aligned.mean(axis=0)
+        shifts += _shifts(aligned, batch[unit], centred, np.ones(len(centred)), rng)[batch]
     aligned = points - shifts[unit]
     within, total = _variances(aligned, unit, rng)
     mixed = float(np.interp(within.sum() / total.sum(), _SORTED_COHORT, (0, 1)))
     trust = mixed * np.interp(within / total, _SORTED_UNIT, (0, 1))
-    return shifts + _shifts(aligned, unit, trust, rng), mixed
+    return shifts + _shifts(aligned, unit, np.zeros_like(shifts), trust, rng), mixed
 
 
 def correct(points: NDArray, unit: NDArray, types: NDArray, centres: NDArray) -> None:
@@ -62,11 +65,13 @@ def _variances(points: NDArray, unit: NDArray, rng: np.random.Generator) -> tupl
     return within + 1e-9, total + 1e-9
 
 
-def _shifts(points: NDArray, group: NDArray, trust: NDArray, rng: np.random.Generator) -> NDArray:
+def _shifts(
+    points: NDArray, group: NDArray, start: NDArray, trust: NDArray, rng: np.random.Generator
+) -> NDArray:
     """Estimate shifts while the populations get finer, since each helps to find the other."""
-    found = np.zeros((_REPEATS, group.max() + 1, points.shape[1]), np.float32)
+    found = np.repeat(start[None], _REPEATS, axis=0)
     for shifts in found if trust.any() and group.max() else ():
-        labels, aligned = np.zeros(len(points), np.intp), points
+        labels, aligned = np.zeros(len(points), np.intp), points - shifts[group]
         for _ in rounds(1, _POPULATIONS):
             labels = halve(aligned, labels, _POPULATIONS, rng)
             for _ in range(LLOYD_STEPS):
