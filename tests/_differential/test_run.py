@@ -24,14 +24,18 @@ def simulate(rng, changes, noise=0.25, level=2.5):
     return rng.poisson(np.exp(log_means + changes + noise))
 
 
-def run(counts, design=SIDES, cells=None, **options):
+def as_sums(counts, cells=None):
     """From subjects x genes, or subjects x types x genes."""
     counts = counts.reshape(len(counts), -1, counts.shape[-1])
     subject, label = np.indices(counts.shape[:2]).reshape(2, -1)
     cells = np.ones_like(label) if cells is None else cells.ravel()
     rows = sparse.csr_array(counts.reshape(len(label), -1))
-    sums = Sums(rows, subject, label, np.empty((len(label), 0), int), cells, cells)
-    return run_test(sums, design, counts.shape[1], **options)
+    return Sums(rows, subject, label, np.empty((len(label), 0), int), cells, cells)
+
+
+def run(counts, design=SIDES, cells=None, **options):
+    sums = as_sums(counts, cells)
+    return run_test(sums, design, sums.n_labels, **options)
 
 
 def table(test, row=-1, part="genes"):
@@ -190,6 +194,20 @@ def test_markers_of_a_type_that_one_subject_has_are_ranked_but_not_called():
     assert set(np.argsort(-test.genes.evidence.score[1])[:10]) == set(range(10))
     assert test.genes.comparisons.notes[1] == "not tested: one subject in the group"
     assert not table(test, 1)["significant"].any()
+
+
+@pytest.mark.parametrize("design", [SIDES, Design("cell_type", 0 * SIDE, REST)])
+def test_types_without_cells_get_a_note_and_change_nothing(design):
+    counts = np.random.default_rng(0).poisson(20, (16, 2, 50))
+    sums = as_sums(counts)
+    test = run_test(replace(sums, label=2 * sums.label), design, 4)
+    assert [note.startswith("not tested") for note in test.genes.comparisons.notes[-4:]] == [
+        0,
+        1,
+        0,
+        1,
+    ]
+    assert table(test, 0).equals(table(run(counts, design), 0))
 
 
 def test_the_order_of_genes_and_subjects_changes_nothing():

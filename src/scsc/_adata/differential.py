@@ -76,7 +76,7 @@ def comparison_table(
         raise ValueError(
             f"The test of {design.groupby!r} has no test of any difference. "
             "scsc.tl.differential_expression adds one for three or more groups of subjects, and "
-            "for an interaction with several terms."
+            "for an interaction of labels with several terms."
         )
     groups, types = group_labels(result, design), result.cell_types
     reference = design.baseline or "rest"

@@ -61,7 +61,7 @@ class Variables:
         if is_tested and (np.ptp(values) <= 1 or reference is not None):
             return self.labels(name)
         if is_tested or values.nunique() > 2:
-            _warn(name, "whole numbers, which are read as a quantity")
+            _warn(column.name, "whole numbers, which are read as a quantity")
         return values
 
     def _column(self, name: str) -> tuple[pd.Series, str | None]:
@@ -114,9 +114,8 @@ def _checked_labels(labels: pd.Series) -> pd.Series:
 
 def _warn(name: object, reading: str) -> None:
     warnings.warn(
-        f"obs[{name!r}] holds {reading}. Say which you mean. For labels, such as donors or "
-        f"batches, pass 'C({name})', store them as a category, or name the donors in donor_key. "
-        f"For a quantity, pass 'I({name})'.",
+        f"obs[{name!r}] holds {reading}. If they are labels, such as batches, pass 'C({name})', or "
+        f"for donors use donor_key. If they are a quantity, pass 'I({name})'.",
         UserWarning,
         stacklevel=6,
     )
