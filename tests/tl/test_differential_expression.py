@@ -1,3 +1,5 @@
+import warnings
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -13,7 +15,9 @@ NUMBERS = ["log2_fold_change", "lower", "upper", "statistic", "adjusted_p_value"
 
 def fit(adata, **options):
     options |= {"cell_type_key": "cell_type", "n_chains": 1, "progress": False}
-    scsc.tl.two_level_cluster(adata, "subject", **options)
+    # The tests read only the sums by annotated type, so the fit's cautions are moot.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        scsc.tl.two_level_cluster(adata, "subject", **options)
     return adata
 
 
@@ -139,6 +143,7 @@ def test_an_interaction(fitted, donor_key, reference, names, truth):
     assert table["significant"].sum() - planted["significant"].sum() <= 2
 
 
+@pytest.mark.slow
 def test_the_terms_of_a_larger_interaction_are_named_rightly():
     levels = np.arange(36) % 3, np.arange(36) // 3 % 3
     cells = np.arange(360) % 36
@@ -232,6 +237,7 @@ def test_a_type_named_all_and_the_users_order(fitted):
 
 
 @pytest.mark.parametrize("is_mixed", [False, True])
+@pytest.mark.slow
 def test_the_batch_of_the_fit_is_adjusted_for(is_mixed):
     adata = scsc.datasets.simulate_cohort(1000, 200, 20, 1, 1, 2, density=0.7, batch_effect=1)
     subject, batch = (adata.obs[name].cat.codes for name in ("subject", "batch"))
@@ -306,6 +312,7 @@ def test_types_merged_by_hand_are_refused(fitted):
         run(fitted, "disease")
 
 
+@pytest.mark.slow
 def test_subsets_after_the_fit(fitted):
     genes = fitted[:, ::-3].copy()
     genes.var_names = ["twin"] * genes.n_vars
@@ -342,6 +349,7 @@ def test_mudata(fitted):
     assert_same(get(mdata, "clinic:state", mod="rna")[NUMBERS], get(fitted, "subgroup")[NUMBERS])
 
 
+@pytest.mark.slow
 def test_genes_that_only_raw_has(cohort):
     adata = cohort[:, ::-2].copy()
     adata.raw = anndata.AnnData(cohort.X, var=cohort.var[[]])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -146,7 +146,7 @@ def _codes(variables: Variables, labels: pd.Series) -> NDArray:
     return variables.spread(pd.factorize(labels)[0])
 
 
-def _code(reference: object, names: Sequence[str]) -> int:
+def _code(reference: object, names: Iterable[str]) -> int:
     (code,) = find_labels([reference], names)
     if code < 0:
         raise ValueError(f"reference must be one of {list(names)}, not {reference!r}.")

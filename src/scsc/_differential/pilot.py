@@ -38,7 +38,7 @@ def calibrate(data: Columns, samples: Samples) -> Calibration:
     tested = samples.columns[-1]
     fitted = offsets * factors[:, None] * np.exp(np.outer(tested, fits.effect))
     factors *= _size_factors(counts, fitted, steadiness) * np.exp(centre * tested)
-    return Calibration(factors, dispersion, _sample_noise(*residuals, dispersion))
+    return Calibration(factors, dispersion, _sample_noise(residuals[0], residuals[1], dispersion))
 
 
 def _size_factors(counts: NDArray, offsets: NDArray, say: NDArray | np.float32) -> NDArray:
@@ -75,7 +75,7 @@ def _typical_effect(fits: GeneFits, dispersion: float) -> tuple[np.float32, NDAr
     centre = fits.effect[order[np.searchsorted(votes, votes[-1] / 2)]]
     for _ in range(8):
         z = (fits.effect - centre) * precision
-        reach = 3 * max(1, 1.4826 * _median(np.abs(z)))
+        reach = 3 * max(1.0, 1.4826 * float(_median(np.abs(z))))
         say = np.maximum(1 - (z / reach) ** 2, 0) ** 2
         weights = say * precision**2
         centre = weights @ fits.effect / weights.sum()
@@ -90,9 +90,9 @@ def _sample_noise(squares: NDArray, poisson_share: NDArray, dispersion: float) -
     """
     rest = 1 - poisson_share
     # Shrunk as if by four samples of the typical dispersion.
-    excess = np.vecdot(rest, squares - poisson_share, axis=0)
+    excess = np.einsum("sg,sg->g", rest, squares - poisson_share)
     gene = (np.maximum(excess, 0) + 4 * dispersion / ROUGH_DISPERSION) / (
-        np.vecdot(rest, rest, axis=0) + 4
+        np.einsum("sg,sg->g", rest, rest) + 4
     )
     rest *= gene
     noise = np.ones(len(squares), np.float32)
