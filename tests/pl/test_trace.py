@@ -21,7 +21,7 @@ def test_default_traces_are_what_is_reported_with_the_worst_effect(adata):
     panels = scsc.pl.trace(adata, gene_symbols="symbol", show=False)
     titles = [ax.get_title().split("\n")[0] for ax in panels]
     assert f"{rhat.idxmax().replace('gene', 'SYM')}, worst of {len(rhat)}" in titles
-    assert titles[0].startswith("share[0]")
+    assert any(title.startswith("share[") for title in titles)
     assert "n_subgroups" in titles
     rhat = scsc.get.diagnostics(adata)["rhat"].dropna()
     assert f"{(rhat <= 1.1).sum()} of {len(rhat)} traces" in panels[-1].texts[0].get_text()

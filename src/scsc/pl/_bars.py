@@ -53,5 +53,5 @@ def draw_annotated_bars(
         add_strips(ax, strips)
     add_legend(ax, {each.title: each.legend for each in (parts, *strips)})
     if scales := {strip.title: strip.scale for strip in strips if strip.palette is None}:
-        height = ax.xaxis.get_tightbbox().height * 72 / ax.figure.dpi
-        add_scales_below(ax, scales, height + 12)
+        labels = ax.xaxis.get_tightbbox() or ax.bbox
+        add_scales_below(ax, scales, labels.height * 72 / ax.figure.dpi + 12)

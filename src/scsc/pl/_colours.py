@@ -57,13 +57,15 @@ class Colouring(NamedTuple):
 
     @property
     def scale(self) -> ScalarMappable:
-        from matplotlib import colormaps
+        from matplotlib import colormaps, rcParams
         from matplotlib.cm import ScalarMappable
         from matplotlib.colors import Normalize
 
         low, high = np.nanmin(self.values), np.nanmax(self.values)
         limits = (low, high) if low < high else (low - 0.5, high + 0.5)
-        colour_map = colormaps.get_cmap(self.colour_map).with_extremes(bad=MISSING)
+        colour_map = (self.colour_map or colormaps[rcParams["image.cmap"]]).with_extremes(
+            bad=MISSING
+        )
         return ScalarMappable(Normalize(*limits), colour_map)
 
 

@@ -26,6 +26,7 @@ from scsc.pl._samples import (
     group_offsets,
     read_grouping,
     stored_design,
+    types_with_cells,
 )
 from scsc.tl._arguments import check_choice
 
@@ -97,8 +98,7 @@ def composition(
             f"{by!r} holds a quantity, so it has no groups to stack. Pass by='subject' and the "
             "column as color."
         )
-    types = result.cell_types
-    shown = types.order[result.cells_by_type.any(axis=0)[types.order]]
+    types, shown = result.cell_types, types_with_cells(result)
     numbers = "subject" if grouping.width == 0 else by
     table = get.composition(adata, numbers, donor_key=donor_key, key=key, mod=mod)
     table = table[table["cell_type"].isin(types.names[shown])]
@@ -183,7 +183,7 @@ def _draw_intervals(ax: Axes, table: pd.DataFrame, groups: Colouring, has_dots: 
     group, palette = pd.factorize(table["group"])[0], groups.legend
     x = pd.factorize(table["cell_type"])[0] + group_offsets(group, len(palette))
     colours = of_labels("", group, palette).colours
-    lines = "black" if has_dots else colours
+    lines: Any = "black" if has_dots else colours
     ax.vlines(x, table["lower"], table["upper"], lines, linewidth=1, zorder=3, label="intervals")
     style: dict[str, Any] = {"marker": "D" if has_dots else "o", "linewidths": 0.8 * has_dots}
     style |= {"edgecolors": "black", "clip_on": False, "zorder": 4, "label": "means"}

@@ -15,7 +15,7 @@ from scsc.pl._comparisons import SHARED, describe, rows_with, title_of
 from scsc.pl._figure import axes_for, finish
 from scsc.pl._gene_by_subject import column_of_gene, draw_gene
 from scsc.pl._labels import set_title
-from scsc.pl._samples import figure_size, read_grouping
+from scsc.pl._samples import figure_size, read_grouping, types_with_cells
 from scsc.pl._volcano import draw_volcano
 from scsc.tl._arguments import check_count
 
@@ -83,8 +83,7 @@ def differential_expression(
     if gene is not None:
         name = gene_named(result.adata, gene, gene_symbols)
         column, grouping = column_of_gene(result, name), read_grouping(result, groupby, donor_key)
-        types = result.cell_types.order
-        types = types[result.cells_by_type[grouping.subjects].any(axis=0)[types]]
+        types = types_with_cells(result)
         if cell_type != SHARED:
             types = np.array([result.cell_types.code(cell_type)])
         axes = axes_for(ax, figure_size(len(types), len(grouping.colouring.legend)))

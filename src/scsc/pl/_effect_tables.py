@@ -14,6 +14,7 @@ from scsc._adata.schema.result import TwoLevelResult
 from scsc.pl._colours import Colouring, of_fitted
 from scsc.pl._comparisons import SHARED, describe, least_change, rows_with, sentence, title_of
 from scsc.pl._labels import TITLES
+from scsc.pl._samples import types_with_cells
 
 _GENES_IN_ALL, _MOST_PER_GROUP = 50, 15
 _LEAST_EFFECT = 0.05
@@ -33,7 +34,7 @@ class Effects(NamedTuple):
 def type_effects(result: TwoLevelResult, genes: list[str], n_genes: int | None) -> Effects:
     """The types that have cells, against their mean."""
     labels, var_names = result.cell_types, result.adata.var_names
-    types = labels.order[result.cells_by_type.any(axis=0)[labels.order]]
+    types = types_with_cells(result)
     levels = np.array(result.type_effects[:, types], float)
     is_modelled = ~np.isnan(levels).any(axis=1)
     if genes:

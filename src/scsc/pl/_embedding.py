@@ -140,5 +140,8 @@ def _number_clusters(ax: Axes, positions: Positions, colouring: Colouring) -> No
     names, is_labelled = np.array(list(colouring.palette or ())), colouring.values >= 0
     if len(names) > _PLAIN_COLOURS and colouring.title in _NUMBERED and max(map(len, names)) < 4:
         cells = pd.DataFrame(positions.points[is_labelled]).groupby(colouring.values[is_labelled])
-        centres = cells.median().loc[cells.size().sort_values(ascending=False, kind="stable").index]
+        sizes = cells.size().sort_values(ascending=False, kind="stable")
+        centres = cells.median().loc[sizes.index]
+        # A number would hide a small cluster, so it goes above.
+        centres[1] += np.where(sizes < 0.02 * sizes.sum(), 0.03 * np.ptp(ax.get_ylim()), 0)
         name_points(ax, centres.to_numpy(), names[centres.index])

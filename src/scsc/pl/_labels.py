@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from scsc.pl._figure import literal
 
@@ -39,7 +39,7 @@ def beside(ax: Axes, side: Literal["right", "top", "bottom"]) -> Transform:
     """Coordinates in points from a side of the axes, and in shares along it."""
     from matplotlib.transforms import Affine2D, ScaledTranslation, blended_transform_factory
 
-    corner = ScaledTranslation(1, side == "top", ax.transAxes)
+    corner = ScaledTranslation(1, side == "top", cast(Any, ax.transAxes))
     across = Affine2D().scale(1 / 72) + ax.figure.dpi_scale_trans + corner
     parts = (across, ax.transAxes) if side == "right" else (ax.transAxes, across)
     return blended_transform_factory(*parts)

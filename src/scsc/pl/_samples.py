@@ -70,6 +70,12 @@ def stored_design(result: TwoLevelResult, by: str) -> Design | None:
         return None
 
 
+def types_with_cells(result: TwoLevelResult) -> NDArray:
+    """Their codes, in the user's order. After ``ingest`` some types have none."""
+    order = result.cell_types.order
+    return order[result.cells_by_type.sum(axis=0)[order] > 0]
+
+
 def group_offsets(group: NDArray | int, n_groups: int) -> NDArray:
     return SLOT * ((np.asarray(group) + 0.5) / n_groups - 0.5)
 
@@ -84,8 +90,8 @@ def draw_samples(ax: Axes, grouping: Grouping, values: NDArray, **style: Any) ->
     x = (grouping.offset + grouping.width * jitter)[:, None] + np.arange(values.shape[1])
     subject, cell_type = np.nonzero(~np.isnan(values))
     dots = pd.DataFrame({"x": x[subject, cell_type], "y": values[subject, cell_type]})
-    style = {"c": grouping.colouring.colours[subject], "linewidths": 0, "zorder": 2} | style
-    ax.scatter(dots["x"], dots["y"], clip_on=False, label="samples", **style)
+    style.setdefault("c", grouping.colouring.colours[subject])
+    ax.scatter(dots["x"], dots["y"], lw=0, zorder=2, clip_on=False, label="samples", **style)
     if grouping.donor is not None:
         # Repeats within a group meet at their mean.
         ends = dots.groupby([cell_type, grouping.donor[subject], grouping.offset[subject]]).mean()

@@ -125,7 +125,7 @@ def _draw_tree(ax: Axes, result: TwoLevelResult) -> NDArray:
     forks = np.clip(forks, root, tips)
     states = _leaves(linkage, result.cell_types.rank[result.state_type])
     x, y = [tips] * len(states), list(np.argsort(states))
-    lines = {}
+    lines: dict[int, list[tuple[float, float]]] = {}
     for children, fork in zip(linkage[:, :2].astype(int), forks, strict=True):
         x.append(fork)
         y.append((y[children[0]] + y[children[1]]) / 2)

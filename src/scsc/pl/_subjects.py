@@ -99,7 +99,7 @@ def chosen_axes(result: TwoLevelResult, names: list[str] | None) -> list[str]:
 def default_axes(result: TwoLevelResult) -> list[str]:
     """Up to two: those that part the subgroups, and then the leading ones of each kind."""
     fit = result.subject_fit
-    place = [int(name.rpartition("_")[2]) for name in fit.axis_names]
+    place = np.array([int(name.rpartition("_")[2]) for name in fit.axis_names])
     parting = np.where(fit.separation > _PARTING, fit.separation, 0)
     return [fit.axis_names[axis] for axis in np.sort(np.lexsort([place, -parting])[:2])]
 
@@ -125,8 +125,10 @@ def draw_map(ax: Axes, result: TwoLevelResult, table: pd.DataFrame, colouring: C
         "zorder": 2,
         "label": "subjects",
     }
-    ax.scatter(*xy.T, np.where(is_tiny, size / 3, size), colouring.colours, **style)
-    ax.scatter(*xy[is_outlier].T, 3 * size, "none", edgecolors="black", lw=0.8, label="outliers")
+    ax.scatter(*xy.T, s=np.where(is_tiny, size / 3, size), c=colouring.colours, **style)
+    ax.scatter(
+        *xy[is_outlier].T, s=3 * size, c="none", edgecolors="black", lw=0.8, label="outliers"
+    )
     ax.margins(0.12)
     open_frame(ax)
     set_title(ax, _verdict(result))

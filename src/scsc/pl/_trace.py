@@ -50,9 +50,9 @@ def trace(
     adata
         An AnnData or MuData after :func:`scsc.tl.two_level_cluster` or :func:`scsc.tl.wdmp`.
     quantities
-        Columns of :func:`scsc.get.trace`. By default: the log likelihood, or under the default
-        model the first type's share; the numbers of clusters; and of each family of parameters,
-        such as ``mu``, the one with the worst R-hat. Median ones fill the last row.
+        Columns of :func:`scsc.get.trace`. By default: the log likelihood, or the first type's share
+        if that was not traced; the numbers of clusters; and of each family of parameters, such as
+        ``mu``, the one with the worst R-hat. Median ones fill the last row.
     gene_symbols
         The column of var with the genes' symbols. ``quantities`` may then use either name.
     key
