@@ -22,7 +22,7 @@ def test_default_traces_are_what_is_reported_with_the_worst_effect(adata):
     titles = [ax.get_title().split("\n")[0] for ax in panels]
     assert f"{rhat.idxmax().replace('gene', 'SYM')}, worst of {len(rhat)}" in titles
     assert any(title.startswith("share[") for title in titles)
-    assert "n_subgroups" in titles
+    assert {"log_likelihood", "n_subgroups"} < set(titles)
     rhat = scsc.get.diagnostics(adata)["rhat"].dropna()
     assert f"{(rhat <= 1.1).sum()} of {len(rhat)} traces" in panels[-1].texts[0].get_text()
 

@@ -125,10 +125,9 @@ def draw_map(ax: Axes, result: TwoLevelResult, table: pd.DataFrame, colouring: C
         "zorder": 2,
         "label": "subjects",
     }
-    ax.scatter(*xy.T, s=np.where(is_tiny, size / 3, size), c=colouring.colours, **style)
-    ax.scatter(
-        *xy[is_outlier].T, s=3 * size, c="none", edgecolors="black", lw=0.8, label="outliers"
-    )
+    (x, y), odd = xy.T, xy[is_outlier]
+    ax.scatter(x, y, np.where(is_tiny, size / 3, size), colouring.colours, **style)
+    ax.scatter(odd[:, 0], odd[:, 1], 3 * size, "none", edgecolors="black", lw=0.8, label="outliers")
     ax.margins(0.12)
     open_frame(ax)
     set_title(ax, _verdict(result))

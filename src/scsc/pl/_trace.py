@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SCALARS = (
+    "log_likelihood",
     "n_cell_types",
     "n_states",
     "n_subgroups",
@@ -50,9 +51,9 @@ def trace(
     adata
         An AnnData or MuData after :func:`scsc.tl.two_level_cluster` or :func:`scsc.tl.wdmp`.
     quantities
-        Columns of :func:`scsc.get.trace`. By default: the log likelihood, or the first type's share
-        if that was not traced; the numbers of clusters; and of each family of parameters, such as
-        ``mu``, the one with the worst R-hat. Median ones fill the last row.
+        Columns of :func:`scsc.get.trace`. By default: the log likelihood, the numbers of clusters,
+        and of each family of parameters, such as ``mu``, the one with the worst R-hat. Those with
+        the median R-hat fill the last row.
     gene_symbols
         The column of var with the genes' symbols. ``quantities`` may then use either name.
     key
@@ -63,7 +64,7 @@ def trace(
         Show the figure rather than return its axes. The default is to show it unless ``ax`` is
         given.
     ax
-        Draw one quantity, by default the first of those, on these axes.
+        Draw one quantity, by default the log likelihood, on these axes.
 
     Returns
     -------
@@ -74,7 +75,7 @@ def trace(
     diagnostics = diagnostics[diagnostics.index.isin(draws.columns)]
     shown = _with_symbols(diagnostics.index, modality(adata, mod), gene_symbols)
     if quantities is None and ax is not None:
-        titles = _titles([_headline(diagnostics)], shown)
+        titles = _titles(["log_likelihood"], shown)
     elif quantities is None:
         titles = _default_titles(diagnostics, shown)
     else:
@@ -120,17 +121,8 @@ def _titles(wanted: list[str], shown: pd.Series) -> dict[str, str]:
     return titles
 
 
-def _headline(diagnostics: pd.DataFrame) -> str:
-    """The log likelihood, or else the first type's share. A lone type's is constant."""
-    names = diagnostics.index
-    shares = names[names.str.startswith("share[")]
-    return (
-        "log_likelihood" if "log_likelihood" in names else (shares if len(shares) > 1 else names)[0]
-    )
-
-
 def _default_titles(diagnostics: pd.DataFrame, shown: pd.Series) -> dict[str, str]:
-    titles = {name: shown[name] for name in (_headline(diagnostics), *_SCALARS) if name in shown}
+    titles = {name: name for name in _SCALARS if name in shown}
     rhat = diagnostics.loc[diagnostics.index.str.contains("[", regex=False), "rhat"].fillna(0)
     families = [family for _, family in rhat.groupby(_families(rhat), sort=False)]
     for family in families:

@@ -51,7 +51,7 @@ def two_level_cluster(
     The panels, by row: the cell types in the :func:`embedding` and their :func:`effects`; the map
     of the :func:`subjects`, their :func:`similarity` and the :func:`composition` of the subgroups;
     the :func:`differential_expression` between the first two subgroups, the posteriors of the
-    numbers of types and subgroups, and a :func:`trace`.
+    numbers of types and subgroups, and the :func:`trace` of the log likelihood.
 
     With one subgroup there is nothing to compare, so the figure shows each subject's composition
     and the :func:`subject_loadings` of the map's axes. A panel that a fit cannot fill is left out,
