@@ -12,6 +12,7 @@ from scsc._cohort.adapt import adapted_scorers, best_tiles, learn_factors, tile_
 from scsc._cohort.cells.alignment import correct
 from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.embedding import fit_projection, project, typical_counts
+from scsc._cohort.cells.labels import Scorer
 from scsc._cohort.cells.model import CellModel, Tiling
 from scsc._cohort.cells.sparse import sum_rows
 from scsc._cohort.cells.tiling import tile
@@ -24,10 +25,11 @@ from scsc._priors import TwoLevelPriors
 
 _CELLS_PER_CLUSTER, _MOST_CLUSTERS = 20, 64
 _USUAL = 0.25  # This quantile of the misfit is ordinary even where most cells are of a new type.
-_TIMES_USUAL, _SHARE_OF_LINEAGES, _LEAST_MISFIT = 2.0, 0.1, 0.03
+_TIMES_USUAL, _SHARE_OF_LINEAGES, _LEAST_MISFIT = 1.5, 0.35, 0.03
 """A cluster is unknown if its misfit exceeds these three together: a multiple of the usual one,
 a share of the difference between the reference's lineages, and what subjects always differ by."""
 _WELL_FITTED = 0.5  # Of that bound.
+_TRUSTED_COUNTS = 9
 
 
 def apply_cohort(
@@ -54,7 +56,7 @@ def apply_cohort(
         task = Labeller(
             columns,
             model.projection,
-            adapted_scorers(cells, tilings, factors),
+            [_tempered(scorer, cells) for scorer in adapted_scorers(cells, tilings, factors)],
             [tiling.state for tiling in tilings],
             levels,
             int(rng.integers(2**63)),
@@ -81,14 +83,22 @@ def _adapt(model: CellModel, cells: Cells, rng: np.random.Generator) -> tuple[ND
     sizes = np.bincount(clusters)
     sums = sum_rows(cells.damped, clusters, len(sizes))
     exposure = cells.by_unit(clusters, len(sizes), cells.size).T
-    least = _SHARE_OF_LINEAGES * _between_lineages(tiling) + _LEAST_MISFIT
+    by_unit = cells.by_unit(clusters, len(sizes))
+    apart = _distances(sums)
+    diversity = [_spread(apart, held) for held in by_unit]
+    profiles = tiling.rates * np.float32(1e6)  # So many counts that noise plays no part.
+    least = _SHARE_OF_LINEAGES * _spread(_distances(profiles), tiling.weights) + _LEAST_MISFIT
 
     def excess(factors: NDArray) -> NDArray:
         """Per cluster, its misfit over the bound."""
         mixture = contingency(clusters, best_tiles(cells, tiling, factors), cells.size)
         expected = mixture @ tiling.rates[: mixture.shape[1]] * (exposure @ factors)
         misfit = _misfit(sums, expected)
-        return misfit / (_TIMES_USUAL * weighted_quantile(misfit, _USUAL, sizes) + least)
+        # What all types of a unit share is its protocol. A unit of one type cannot show that.
+        of_units = [weighted_quantile(misfit, _USUAL, held) for held in by_unit]
+        own = np.minimum(of_units, diversity) @ by_unit / sizes
+        usual = np.maximum(own, weighted_quantile(misfit, _USUAL, sizes))
+        return misfit / (_TIMES_USUAL * usual + least)
 
     fitting = np.flatnonzero(excess(factors)[clusters] <= _WELL_FITTED)
     priors = TwoLevelPriors(
@@ -108,12 +118,22 @@ def _misfit(observed: NDArray, expected: NDArray) -> NDArray:
     return np.maximum(terms.sum(axis=1) / (2 * totals), 0)
 
 
-def _between_lineages(tiling: Tiling) -> float:
-    """The upper quartile of that distance between two cells' tiles."""
-    profiles = tiling.rates * np.float32(1e6)  # So many counts that noise plays no part.
-    distances = [_misfit(profiles, np.broadcast_to(one, profiles.shape)) for one in profiles]
-    weights = np.outer(tiling.weights, tiling.weights).ravel()
-    return float(weighted_quantile(np.ravel(distances), 0.75, weights))
+def _distances(counts: NDArray) -> NDArray:
+    """That distance between all rows. Of a pair, the noisier one is taken as the observed."""
+    table = np.array([_misfit(counts, np.broadcast_to(one, counts.shape)) for one in counts])
+    return np.minimum(table, table.T)
+
+
+def _spread(distances: NDArray, weights: NDArray) -> float:
+    """The upper quartile of the distance between two cells, given each profile's share of them."""
+    return float(weighted_quantile(distances.ravel(), 0.75, np.outer(weights, weights).ravel()))
+
+
+def _tempered(scorer: Scorer, cells: Cells) -> Scorer:
+    """Counts are not independent, least of all in new subjects: let n weigh as 3 sqrt(n)."""
+    depth = max(float(cells.unit_sums.sum()) / len(cells), _TRUSTED_COUNTS)
+    power = np.float32(np.sqrt(_TRUSTED_COUNTS / depth))
+    return scorer._replace(log_rates=scorer.log_rates * power, expected=scorer.expected * power)
 
 
 def _joined(first: Tiling, second: Tiling) -> Tiling:
