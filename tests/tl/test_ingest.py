@@ -130,6 +130,20 @@ def test_cells_of_no_type_are_unknown_at_every_level(new, reference):
     assert_same(again.obs["scsc_cell_type"], new.obs["scsc_cell_type"])
 
 
+def test_a_subject_of_another_protocol_is_known_but_a_tube_of_a_new_type_is_not(new, reference):
+    first, second = (new.obs["subject"] == name for name in new.obs["subject"].unique()[:2])
+    tube, dense = second & (new.obs["cell_type"] == "cell_type_1"), new.X.toarray()
+    rng = np.random.default_rng(0)
+    dense[first] = rng.binomial(dense[first], rng.choice([0.2, 1], 200))
+    dense[tube] = dense[tube][:, ::-1]
+    new.X = dense
+    with pytest.warns(UserWarning, match="too few cells"):  # The tube has no known cell.
+        obs = ingested(new[tube | ~second].copy(), reference).obs
+    unknown = obs["scsc_cell_type"] == "unknown"
+    assert unknown[first].mean() < 0.05
+    assert unknown[tube].mean() > 0.9
+
+
 def test_one_subject_of_one_type(new, reference):
     for subgroup in new.obs["subgroup"].unique():
         subject = new.obs.loc[new.obs["subgroup"] == subgroup, "subject"].iloc[0]
@@ -171,6 +185,7 @@ def test_what_is_no_reference(new, reference):
         ingested(reference, reference)
 
 
+@pytest.mark.slow
 def test_a_saved_reference_needs_no_counts(plain, new, reference, tmp_path):
     reference.X = sparse.csr_matrix(reference.shape)
     with opened(reference, "backed", tmp_path) as saved:
@@ -179,14 +194,15 @@ def test_a_saved_reference_needs_no_counts(plain, new, reference, tmp_path):
         assert_same(scsc.get.subjects(saved), scsc.get.subjects(plain))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["dask dense", "backed csc_matrix float64"])
 def test_the_form_of_the_counts_does_not_matter(plain, new, reference, form, tmp_path):
-    new = new[:, :].copy()
     new.X = new.X.toarray()
     with in_form(new, form, tmp_path) as other:
         assert_same(stored(ingested(other, reference, n_jobs=2)), stored(plain))
 
 
+@pytest.mark.slow
 def test_raw_counts_in_a_mudata(plain, new, reference):
     mudata = pytest.importorskip("mudata")
     new.raw = new

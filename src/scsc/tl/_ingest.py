@@ -69,7 +69,7 @@ def ingest(
     ``obs["scsc_cell_type"]``, ``obs["scsc_cell_state"]``, and any lineages and subtypes
         In the reference's current names and colours. Cells that fit no type are ``"unknown"``.
     ``obs["scsc_confidence"]``, ``obsm["scsc_probabilities"]``
-        The probability of the cell's type, and of each type.
+        The share of draws that give the cell its type, and each type.
     ``obs["scsc_subgroup"]``
         The reference's subgroup that suits the subject best. :func:`scsc.get.subjects` gives its
         probability, and :func:`scsc.get.subject_axes` the subject's place on the reference's axes.

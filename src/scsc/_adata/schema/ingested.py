@@ -58,6 +58,7 @@ def _subgroups(reference: TwoLevelResult, subjects: SubjectFit) -> Subgroups:
     if reference.subgroup_record.as_fitted:
         return Subgroups(point=subjects.point, confidence=subjects.confidence)
     now = contingency(reference.subject_fit.point, reference.subgroup_of_subject).argmax(axis=1)
+    now = np.pad(now, (0, int(subjects.draws.max())))  # An ingested reference may lack some.
     point = now[subjects.point]
     confidence = (now[np.concatenate(subjects.draws)] == point).mean(axis=0)
     return Subgroups(point=point, confidence=confidence, as_fitted=False)
