@@ -114,7 +114,7 @@ def main():
         for left_out in dict.fromkeys(map(study, FILES))
     }
     spread = pd.DataFrame(without)
-    table = {"in use": pd.Series(rule.WEIGHTS), "lowest": spread.min(axis=1)}
+    table = {"weight": pd.Series(weights), "lowest": spread.min(axis=1)}
     table = pd.DataFrame(table | {"highest": spread.max(axis=1)}).rename_axis("term")
     show("joining_weights", table.reset_index())
     rows = in_parallel(held_out_score, [(name, without[study(name)]) for name in FILES])

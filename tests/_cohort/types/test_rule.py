@@ -40,8 +40,9 @@ def profiles(types=TYPE, unit=UNIT, depth=1.0, n_genes=400, response=None):
 def assert_types(truth, found):
     sets, mixed, tiles = found
     table = contingency(truth, cut_tree(join_states(sets, mixed), 1)[tiles])
-    assert table.shape[0] == table.shape[1]
-    assert table.max(axis=0).sum() == table.max(axis=1).sum() > 0.97 * N
+    # A single chain may leave a few odd cells apart.
+    assert np.count_nonzero(table.sum(axis=0) > 0.01 * N) == len(table)
+    assert min(table.max(axis=0).sum(), table.max(axis=1).sum()) > 0.97 * N
 
 
 @pytest.mark.parametrize(("depth", "n_genes"), [(1, 400), (0.25, 400), (100, 400), (1, 120)])

@@ -29,15 +29,12 @@ def unit_shifts(
     """Units x components, before any type is known, and how far the units hold mixed types."""
     shifts = np.zeros((len(unit_batch), points.shape[1]), np.float32)
     for batch in unit_batch.T:
-        # The user vouches for a batch, so its estimate may start from centring it.
-        aligned = points - shifts[unit]
-        centred = means_by(batch[unit], aligned) - aligned.mean(axis=0)
-        shifts += _shifts(aligned, batch[unit], centred, np.ones(len(centred)), rng)[batch]
+        shifts += _shifts(points - shifts[unit], batch[unit], None, rng)[batch]
     aligned = points - shifts[unit]
     within, total = _variances(aligned, unit, rng)
     mixed = float(np.interp(within.sum() / total.sum(), _SORTED_COHORT, (0, 1)))
     trust = mixed * np.interp(within / total, _SORTED_UNIT, (0, 1))
-    return shifts + _shifts(aligned, unit, np.zeros_like(shifts), trust, rng), mixed
+    return shifts + _shifts(aligned, unit, trust, rng), mixed
 
 
 def correct(points: NDArray, unit: NDArray, types: NDArray, centres: NDArray) -> None:
@@ -66,17 +63,23 @@ def _variances(points: NDArray, unit: NDArray, rng: np.random.Generator) -> tupl
 
 
 def _shifts(
-    points: NDArray, group: NDArray, start: NDArray, trust: NDArray, rng: np.random.Generator
+    points: NDArray, group: NDArray, trust: NDArray | None, rng: np.random.Generator
 ) -> NDArray:
-    """Estimate shifts while the populations get finer, since each helps to find the other."""
-    found = np.repeat(start[None], _REPEATS, axis=0)
-    for shifts in found if trust.any() and group.max() else ():
+    """Estimate shifts while the populations get finer, since each helps to find the other.
+
+    ``trust`` is by group. Batches need none: the user vouches for them, so they start centred
+    and move in full.
+    """
+    found = np.zeros((_REPEATS, group.max() + 1, points.shape[1]), np.float32)
+    if trust is None:
+        found[:] = means_by(group, points) - points.mean(axis=0)
+    for shifts in found if group.max() and (trust is None or trust.any()) else ():
         labels, aligned = np.zeros(len(points), np.intp), points - shifts[group]
         for _ in rounds(1, _POPULATIONS):
             labels = halve(aligned, labels, _POPULATIONS, rng)
             for _ in range(LLOYD_STEPS):
-                movement = _common_movement(*_by_pair(points, group, labels), shifts)
-                shifts[:] = trust[:, None] * movement
+                movement, agreed = _movement(*_by_pair(points, group, labels), shifts)
+                shifts[:] = movement if trust is None else movement * (trust * agreed)[:, None]
                 aligned = points - shifts.take(group, axis=0)
                 labels = reassign(aligned, labels)
     return found.mean(axis=0)
@@ -89,8 +92,8 @@ def _by_pair(points: NDArray, group: NDArray, labels: NDArray) -> tuple[NDArray,
     return sizes.astype(np.float32), sums / np.maximum(sizes, 1)[..., None].astype(np.float32)
 
 
-def _common_movement(sizes: NDArray, means: NDArray, shifts: NDArray) -> NDArray:
-    """Each group's mean residual, shrunk to the length that its distinct populations agree on."""
+def _movement(sizes: NDArray, means: NDArray, shifts: NDArray) -> tuple[NDArray, NDArray]:
+    """Each group's mean residual, and the share of it that its distinct populations agree on."""
     totals = np.maximum(sizes.sum(axis=0), 1)
     centres = (np.einsum("uk,ukd->kd", sizes, means) - sizes.T @ shifts) / totals[:, None]
     residuals = means - centres
@@ -106,4 +109,4 @@ def _common_movement(sizes: NDArray, means: NDArray, shifts: NDArray) -> NDArray
     products, n_pairs = (pairs @ residuals * residuals).sum(axis=(1, 2)), pairs.sum(axis=(1, 2))
     typical = max(products.sum(), 0) / (n_pairs.sum() + _PRIOR_PAIRS)
     agreed = (products + _PRIOR_PAIRS * typical) / (n_pairs + _PRIOR_PAIRS)
-    return mean * np.clip(agreed / (length + 1e-12), 0, 1)[:, None]
+    return mean, np.clip(agreed / (length + 1e-12), 0, 1)

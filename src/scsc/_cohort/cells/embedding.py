@@ -8,7 +8,8 @@ from scsc._cohort.cells.sparse import WIDE, Rows, multiply, multiply_transposed,
 
 N_COMPONENTS = 40
 _NOISE_RANK = 48  # The variance of this component is taken as that of noise.
-_POWER_STEPS = 3
+_POWER_STEPS = 5
+_MOST_WEIGHT = 4  # Of a cell that lies near the mean, relative to the median cell.
 _MOST_DEVIATIONS = np.float32(10)  # As in scanpy's workflow: no single count makes a component.
 
 
@@ -20,12 +21,20 @@ def fit_projection(counts: Rows, size_factors: NDArray) -> Projection:
     scaled = _scale(logs, spread)
     mean = _mean(scaled).astype(np.float32)
 
+    # Cells count alike, or the noise of the shallow ones would hide the fainter components.
+    lengths = scaled.with_values(np.square(scaled.value)).totals() - mean @ mean
+    lengths -= 2 * _centred(scaled, mean, mean[:, None])[:, 0]
+    weights = 1 / np.maximum(lengths, np.median(lengths) / _MOST_WEIGHT + 1e-6)[:, None]
+
     basis = np.random.default_rng(0).standard_normal((counts.n_genes, WIDE), np.float32)
     for _ in range(_POWER_STEPS):
-        found = np.linalg.qr(multiply_transposed(scaled, _centred(scaled, mean, basis)))[0]
+        weighted = weights * _centred(scaled, mean, basis)
+        product = multiply_transposed(scaled, weighted) - np.outer(mean, weighted.sum(axis=0))
+        found = np.linalg.qr(product)[0]
         basis[:, : found.shape[1]], basis[:, found.shape[1] :] = found, 0
     scores = _centred(scaled, mean, basis).astype(float)
-    variances, rotation = (values[..., ::-1] for values in np.linalg.eigh(scores.T @ scores))
+    variances, rotation = np.linalg.eigh(scores.T @ (weights * scores))
+    variances, rotation = variances[::-1], rotation[:, ::-1]
     # Wiener's filter. Without it, a few real components drown in the many that hold only noise.
     noise = variances[_NOISE_RANK - 1]
     signal = 1 - noise / np.maximum(variances, max(noise, 1e-6))
