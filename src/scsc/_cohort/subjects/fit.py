@@ -12,7 +12,7 @@ from scsc._cohort.subjects.classifier import (
     subgroup_chances,
 )
 from scsc._cohort.subjects.grouping import MIN_SUBJECTS, Grouper, Grouping
-from scsc._cohort.subjects.outliers import find_tiny, flag_outliers
+from scsc._cohort.subjects.outliers import find_tiny, flag_outliers, usual_size
 from scsc._cohort.subjects.result import (
     VIEWS,
     Classifier,
@@ -40,12 +40,11 @@ def fit_subjects(
 ) -> SubjectFit:
     """``types`` holds all genes; ``fine_cells`` is subjects x subtypes, in numbers of cells."""
     n_cells = fine_cells.sum(axis=1)
-    usual_cells = float(np.median(n_cells))
+    usual_cells = usual_size(n_cells)
     tiny = find_tiny(n_cells, usual_cells)
     sample = np.sort(rng.permutation(np.flatnonzero(~tiny))[:_MOST_SUBJECTS])
     sums, blocks = pool_batches(types), batch_blocks(types)
     survey = survey_subjects(sums, fine_cells, blocks, sample)
-    scores = np.hstack([axes.scores for axes in survey.axes.values()])
     outlier = flag_outliers(survey.outlier_score, len(sample)) & ~tiny
 
     members = sample[~outlier[sample]]
@@ -53,37 +52,34 @@ def fit_subjects(
         members = np.arange(len(n_cells))
     design = block_design([codes[members] for codes in blocks])
     views = {name: axes.among(members, design) for name, axes in survey.axes.items()}
-    counted = usual_cells >= fine_cells.shape[1]
     coarse = survey.coarse and survey.coarse.among(members, design)
+    counted = usual_cells >= fine_cells.shape[1]
     grouper = Grouper(views, coarse, design, survey.alike, counted, settings, runner, rng)
     grouping = grouper.run()
-    draws, point, classifier = _place_others(survey, scores, grouping, members, settings, rng)
+    draws, point, classifier = _place_others(survey, grouping, members, settings, rng)
     if settings.n_subgroups is None and grouper.can_search:
-        by_subjects = (MIN_SUBJECTS / len(members)) ** 2 if grouper.varying else 0
-        unseen = 1 - (1 - by_subjects) * usual_cells / (usual_cells + _HALF_SEEN_CELLS)
-        _add_unseen(draws, unseen * settings.priors.subgroup_concentration, rng)
+        _add_unseen(draws, _unseen_odds(grouper, usual_cells), rng)
+    draws = draws.astype(np.min_scalar_type(draws.max()))
 
     messages = cautions.tiny_subjects(tiny) + cautions.depth_tracking(sums, survey.design, point)
-    messages += [cautions.BY_COUNTING] * bool(grouping.by_counting)
+    messages += [cautions.BY_COUNTING] * grouping.by_counting
     if settings.max_subgroups > 1 and settings.n_subgroups != 1:
         by_rule = [] if settings.n_subgroups else cautions.few_subjects(len(members), MIN_SUBJECTS)
         by_rule = by_rule or cautions.lone_batches(survey.design)
         if not by_rule and not point.any() and _batches_dominate(sums, fine_cells, survey, sample):
             by_rule = [cautions.BATCHES_DOMINATE]
         messages += by_rule
-    shown = np.hstack([survey.maps[name].reported(survey.axes[name].scores) for name in VIEWS])
-    between = np.square(means_by(point, shown)[point] - shown.mean(axis=0)).mean(axis=0)
+
+    axes = np.hstack([survey.maps[name].reported(survey.axes[name].scores) for name in VIEWS])
+    between = np.square(means_by(point, axes)[point] - axes.mean(axis=0)).mean(axis=0)
+    names = (f"{name}_{index + 1}" for name in VIEWS for index in range(len(survey.columns(name))))
     return SubjectFit(
-        draws=draws.reshape(runner.n_chains, -1, len(point)).astype(
-            np.min_scalar_type(draws.max())
-        ),
+        draws=draws.reshape(runner.n_chains, -1, len(point)),
         point=point,
         confidence=match_share(draws, point) * ~outlier,
-        axes=shown,
-        axis_names=tuple(
-            f"{name}_{index + 1}" for name in VIEWS for index in range(len(survey.columns(name)))
-        ),
-        separation=between / (shown.var(axis=0) + 1e-30),
+        axes=axes,
+        axis_names=tuple(names),
+        separation=between / (axes.var(axis=0) + 1e-30),
         parted_by=" and ".join(grouping.parted_by) or "nothing",
         outlier_score=survey.outlier_score,
         outlier=outlier,
@@ -93,7 +89,7 @@ def fit_subjects(
             proportions=survey.proportions,
             maps=survey.maps,
             classifier=classifier,
-            scores=scores[sample].astype(np.float32),
+            scores=survey.scores[sample].astype(np.float32),
             usual_cells=usual_cells,
         ),
         cautions=tuple(messages),
@@ -102,7 +98,6 @@ def fit_subjects(
 
 def _place_others(
     survey: Survey,
-    scores: NDArray,
     grouping: Grouping,
     members: NDArray,
     settings: SubjectSettings,
@@ -119,6 +114,7 @@ def _place_others(
         [np.ones_like(v.scores) / v.precision[:, None] for v in survey.axes.values()]
     )
 
+    scores = survey.scores
     others = np.setdiff1d(np.arange(len(scores)), members)
     classifier = fit_classifier(scores[members], grouping.point, axes, tail_dof)
     chances = subgroup_chances(classifier, scores[others], variances[others])
@@ -128,6 +124,13 @@ def _place_others(
     point = by_falling_size(np.r_[grouping.point, chances.argmax(axis=1)][order])
     classifier = fit_classifier(scores[members], point[members], axes, tail_dof)
     return np.hstack([grouping.draws, placed])[:, order], point, classifier
+
+
+def _unseen_odds(grouper: Grouper, n_cells: float) -> float:
+    """The prior odds of subgroups that these subjects and cells are too few to show."""
+    by_subjects = (MIN_SUBJECTS / len(grouper.design)) ** 2 if grouper.varying else 0
+    seen = (1 - by_subjects) * n_cells / (n_cells + _HALF_SEEN_CELLS)
+    return (1 - seen) * grouper.settings.priors.subgroup_concentration
 
 
 def _add_unseen(draws: NDArray, odds: float, rng: np.random.Generator) -> None:

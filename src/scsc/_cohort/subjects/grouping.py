@@ -27,6 +27,7 @@ _MAX_COUNTING_SIGNAL = 0.65  # Beyond this, the shape of the cloud tells groups 
 _MIN_CROSSED = 3  # Subjects in each combination of the two views' subgroups.
 _PARTING_GAP = 2.0  # Two normal groups any closer have a single peak.
 _CLEAR_SHARE = 0.7  # Of a full gap: above what halving an even gradient gives.
+_OVERLAP_THINNING = 3  # Components that overlap widely mix slowly.
 _DRAWS_IN_POINT = 40
 
 
@@ -76,28 +77,36 @@ class Grouper:
         if self.settings.n_subgroups is not None:
             return self._given_number(self.settings.n_subgroups)
         expression = self._draw_view("expression")
-        faint = self.axes["composition"].signal < _MAX_COUNTING_SIGNAL
-        by_counting = self.alike and self.counted and faint and expression.gaps.mean() == 0
-        if by_counting and self.can_search and "composition" in self.varying:
-            draws = self._sample(
-                counting_mixture(self.axes["composition"], self.design, self.settings)
-            )
+        by_counting = self._only_counting_noise and np.mean(expression.gaps > 0) < 0.5
+        if by_counting:
+            mixture = counting_mixture(self.axes["composition"], self.design, self.settings)
+            draws = self._sample(mixture, _OVERLAP_THINNING)[0]
         else:
             draws = self._combine(expression, self._draw_view("composition"))
         counts = draws.max(axis=1) + 1
         count = 1 if np.mean(counts == 1) >= 0.5 else np.bincount(counts)[2:].argmax() + 2
         point = _point(draws[counts == count])
-        return Grouping(draws, point, self._parting(self.varying, point), by_counting and count > 1)
+        parted_by = ["composition"] if by_counting else self.varying
+        return Grouping(
+            draws, point, self._parting(parted_by, point), bool(by_counting and count > 1)
+        )
 
-    def _sample(self, mixture: Mixture) -> NDArray:
-        return sample_partitions(mixture, self.settings.n_draws, self.runner, self.rng)[0]
+    @property
+    def _only_counting_noise(self) -> bool:
+        """Whether nothing suggests that the subjects of a subgroup differ from one another."""
+        faint = self.axes["composition"].signal < _MAX_COUNTING_SIGNAL
+        possible = self.can_search and "composition" in self.varying
+        return possible and faint and self.alike and self.counted
 
-    def _draw_view(self, name: str, doubt_overlap: bool = True) -> _Drawn:
+    def _sample(self, mixture: Mixture, thinning: int = 1) -> tuple[NDArray, float]:
+        return sample_partitions(mixture, self.settings.n_draws, thinning, self.runner, self.rng)
+
+    def _draw_view(self, name: str, *, doubt_overlap: bool = True) -> _Drawn:
         if not self.can_search or name not in self.varying:
             shape = self.runner.n_chains * self.settings.n_draws, len(self.design)
             return _Drawn(np.zeros(shape, np.int64), np.zeros(shape[0]))
         mixture, ruler = free_view(name, self.axes[name], self.design, self.settings)
-        labels, log_odds = sample_partitions(mixture, self.settings.n_draws, self.runner, self.rng)
+        labels, log_odds = self._sample(mixture)
         if not doubt_overlap:
             ruler = ruler._replace(least_gap=min(_PARTING_GAP, ruler.least_gap))
             return _Drawn(labels, join_components(mixture, labels, ruler))
@@ -131,14 +140,10 @@ class Grouper:
 
     def _given_number(self, count: int) -> Grouping:
         """Expression's subgroups if they are that many, as they may lie on a minor axis."""
-        (draws, gaps), n, names = (
-            self._draw_view("expression", False),
-            len(self.design),
-            self.varying,
-        )
-        fits = (draws.max(axis=1) + 1 == count) & (
-            gaps >= _CLEAR_SHARE * self.settings.priors.subgroup_gap
-        )
+        n, names = len(self.design), self.varying
+        draws, gaps = self._draw_view("expression", doubt_overlap=False)
+        clear = gaps >= _CLEAR_SHARE * self.settings.priors.subgroup_gap
+        fits = clear & (draws.max(axis=1) + 1 == count)
         if fits.mean() >= 0.5 and "composition" in names:
             fits &= gaps >= np.median(self._draw_view("composition").gaps)
         if fits.mean() >= 0.5:
@@ -149,7 +154,7 @@ class Grouper:
             names = names or [name for name, axes in self.axes.items() if axes.scores.any()]
             if names and count < n:
                 views = [self.axes[name] for name in names]
-                draws = self._sample(round_mixture(views, self.design, count))
+                draws = self._sample(round_mixture(views, self.design, count), _OVERLAP_THINNING)[0]
             else:
                 draws = self.rng.permuted(np.tile(np.arange(n) % count, (len(draws), 1)), axis=1)
         point = _point(draws)

@@ -7,7 +7,12 @@ _OUTLIER_SCORE = 2.0
 _MIN_SUBJECTS = 5  # Fewer do not say what a usual distance is.
 _USUAL_QUANTILE = 1 / 3  # Up to three equal subgroups, this is a distance within one of them.
 _TINY_CELLS = 10
-_TINY_SHARE = 0.1  # Of the median subject's cells.
+_TINY_SHARE = 0.1  # Of the usual subject's cells.
+
+
+def usual_size(n_cells: NDArray) -> float:
+    """The median number of cells, unless most subjects are far smaller than the rest."""
+    return float(max(np.median(n_cells), np.quantile(n_cells, 0.75) / 2))
 
 
 def find_tiny(n_cells: NDArray, usual: float) -> NDArray:

@@ -25,6 +25,11 @@ class Survey(NamedTuple):
     outlier_score: NDArray
     alike: bool  # whether the subjects show no expression of their own
 
+    @property
+    def scores(self) -> NDArray:
+        """Subjects x the principal axes of both views."""
+        return np.hstack([axes.scores for axes in self.axes.values()])
+
     def columns(self, view: str) -> NDArray:
         """Where a view's axes stand among those of both."""
         widths = [axes.scores.shape[1] for axes in self.axes.values()]

@@ -26,7 +26,7 @@ _ROUND_TAIL_DOF = _ROUND_BALANCE = 30.0
 # Groups without a full gap count from this share of ``subgroup_gap``, and at these prior log odds.
 # Expression has skewed gradients, of health and of handling, that are to stay whole. Patient groups
 # that are known to differ in composition overlap.
-_LEAST_GAP = {"expression": 0.82, "composition": 0.4}
+_LEAST_GAP = {"expression": 0.8, "composition": 0.4}
 OVERLAP_LOG_ODDS = {"expression": -8.0, "composition": -2.0}
 
 

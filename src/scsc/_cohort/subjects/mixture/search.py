@@ -14,7 +14,6 @@ from scsc._mcmc.jit import kernel
 _ROUNDS = (40, 2), (10, 6), (3, 15)  # How many starts are still in, and their further sweeps.
 _CHEAP_SUBJECTS = 80  # Larger cohorts have fewer false modes, and get fewer starts.
 _PROPOSALS_PER_MODE = 12
-_PATIENCE = 2  # One component fewer than the truth can fit no better than a single one.
 
 
 class Mode(NamedTuple):
@@ -45,16 +44,16 @@ def find_modes(mixture: Mixture, rng: Generator) -> list[Mode]:
     """The modes, best first. Components are added while the evidence rises."""
     allowed = np.flatnonzero(mixture.log_count > IMPOSSIBLE / 2)
     modes: list[Mode] = []
-    best, record, n_worse = np.zeros(len(mixture.scores), np.int64), -np.inf, 0
+    best, record = np.zeros(len(mixture.scores), np.int64), -np.inf
     for count in range(1, allowed[-1] + 1):
         found = _modes_of_size(mixture, count, best, rng)
         best = found[0].state.labels
         if count in allowed:
             modes += found
-            n_worse = 0 if found[0].log_evidence > record else n_worse + 1
+            # Two components can fit three even groups no better than one does.
+            if count > 2 and found[0].log_evidence < record:
+                break
             record = max(record, found[0].log_evidence)
-        if n_worse == _PATIENCE:
-            break
     return sorted(modes, key=lambda mode: -mode.log_evidence)
 
 
