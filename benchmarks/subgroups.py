@@ -221,7 +221,7 @@ def constants():
         return ari(condition, on_sums.fit(on_sums.sums_of_table(table), n_subgroups=k).point)
 
     grids = {
-        False: [{}, *({"COMPOSITION_AXES": n} for n in (2, 5)), {"_GAIN_PER_SUBJECT": 0.02}],
+        False: [{}, *({"COMPOSITION_AXES": n} for n in (2, 3)), {"_GAIN_PER_SUBJECT": 0.02}],
         True: [{}, {"_ROUND_SHARE": 0.7}, {"_ROUND_TAIL_DOF": 1000}, {"_ROUND_BALANCE": 2.0}],
     }
     rows = []

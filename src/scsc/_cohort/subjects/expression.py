@@ -10,7 +10,7 @@ from scipy import sparse
 
 from scsc._cohort.subjects.deviations import Deviations, fit_blocks, fit_shapes, shrink
 from scsc._cohort.subjects.result import ALL_TYPES, Features
-from scsc._sums import Sums, sum_by
+from scsc._sums import Sums
 
 _N_FEATURES = 3000
 _MIN_MEAN_COUNT = 0.5  # Per subject, over all types.
@@ -18,7 +18,7 @@ _MIN_MEAN_COUNT_IN_TYPE = 2.0  # Sparser sums still count, through the sum over 
 _MAX_VARIANCE = 15.0  # Of a feature, relative to that of a typical gene as well measured.
 _N_ANCHORS = 1000  # The best-expressed genes measure the depth.
 _DAMPING_COUNT = 10.0  # Those with more counts than this have one vote each.
-_MIN_RECURRENCE = 0.02  # Errors in depth alone recur this much.
+_MIN_RECURRENCE = 0.01  # As a share of their variance; less is no difference worth the name.
 
 
 class _Part(NamedTuple):
@@ -75,16 +75,19 @@ def measure_expression(sums: Sums, n_subjects: int, features: Features) -> Devia
     return _measure(list(parts), features, features.level, n_subjects)
 
 
-def subjects_differ(found: Deviations, features: Features) -> bool:
-    """Whether a subject's deviations recur in its other cell types, as those of chance do not."""
-    typed = features.cell_type != ALL_TYPES
-    if not typed.any():
-        return len(typed) > 0
-    values, gene = found.values[:, typed].T, features.gene[typed]
-    squares = np.square(values).sum(axis=0)
-    recurring = np.square(sum_by(gene, values)).sum(axis=0) - squares
+def subjects_differ(sums: Sums, features: Features) -> bool:
+    """Whether a subject's residuals recur in its other cell types, as those of chance do not."""
+    anchors, n = _anchors(features.means), sums.n_subjects
+    best = replace(sums, counts=sums.counts[:, features.columns[anchors]])
+    totals, squares = np.zeros((n, len(anchors))), np.zeros(n)
+    for part in _parts(best, n, features.means[:, anchors], np.ones(len(anchors), bool)):
+        if part.cell_type != ALL_TYPES:
+            errors = (part.observed - part.expected) / np.sqrt(part.expected + 1)
+            totals[np.ix_(part.subjects, part.genes)] += errors
+            squares[part.subjects] += np.vecdot(errors, errors)
+    recurring = np.vecdot(totals, totals) - squares
     error = np.linalg.norm(recurring - recurring.mean())
-    return bool(recurring.sum() > 3 * error + _MIN_RECURRENCE * squares.sum())
+    return bool(recurring.sum() >= 2 * error + _MIN_RECURRENCE * squares.sum())
 
 
 def _largest(values: NDArray, count: int) -> NDArray:

@@ -1,5 +1,7 @@
 """Map and group the subjects, from their count sums per cell type."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +13,7 @@ from scsc._cohort.subjects.classifier import (
     follow_members,
     subgroup_chances,
 )
+from scsc._cohort.subjects.expression import subjects_differ
 from scsc._cohort.subjects.grouping import MIN_SUBJECTS, Grouper, Grouping
 from scsc._cohort.subjects.outliers import find_tiny, flag_outliers, usual_size
 from scsc._cohort.subjects.result import (
@@ -53,8 +56,9 @@ def fit_subjects(
     design = block_design([codes[members] for codes in blocks])
     views = {name: axes.among(members, design) for name, axes in survey.axes.items()}
     coarse = survey.coarse and survey.coarse.among(members, design)
-    counted = usual_cells >= fine_cells.shape[1]
-    grouper = Grouper(views, coarse, design, survey.alike, counted, settings, runner, rng)
+    counted = usual_cells >= types.n_labels
+    differ = partial(subjects_differ, sums, survey.features)
+    grouper = Grouper(views, coarse, design, differ, counted, settings, runner, rng)
     grouping = grouper.run()
     draws, point, classifier = _place_others(survey, grouping, members, settings, rng)
     if settings.n_subgroups is None and grouper.can_search:

@@ -1,5 +1,6 @@
 """Draws of the subgroups, from the two views of the subjects."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -53,8 +54,8 @@ class Grouper:
     coarse: Axes | None
     """The composition by type, if that of ``axes`` is by subtype."""
     design: NDArray
-    alike: bool
-    """Whether the subjects show no expression of their own."""
+    differ: Callable[[], bool]
+    """Tests whether the subjects have expression of their own."""
     counted: bool
     """Whether they have enough cells per type for counting noise to be about normal."""
     settings: SubjectSettings
@@ -76,10 +77,10 @@ class Grouper:
     def run(self) -> Grouping:
         if self.settings.n_subgroups is not None:
             return self._given_number(self.settings.n_subgroups)
-        expression = self._draw_view("expression")
-        by_counting = self._only_counting_noise and np.mean(expression.gaps > 0) < 0.5
+        expression, types = self._draw_view("expression"), self.coarse or self.axes["composition"]
+        by_counting = np.mean(expression.gaps > 0) < 0.5 and self._only_counting_noise(types)
         if by_counting:
-            mixture = counting_mixture(self.axes["composition"], self.design, self.settings)
+            mixture = counting_mixture(types, self.design, self.settings)
             draws = self._sample(mixture, _OVERLAP_THINNING)[0]
         else:
             draws = self._combine(expression, self._draw_view("composition"))
@@ -91,12 +92,10 @@ class Grouper:
             draws, point, self._parting(parted_by, point), bool(by_counting and count > 1)
         )
 
-    @property
-    def _only_counting_noise(self) -> bool:
+    def _only_counting_noise(self, types: Axes) -> bool:
         """Whether nothing suggests that the subjects of a subgroup differ from one another."""
-        faint = self.axes["composition"].signal < _MAX_COUNTING_SIGNAL
-        possible = self.can_search and "composition" in self.varying
-        return possible and faint and self.alike and self.counted
+        faint = types.varies and types.signal < _MAX_COUNTING_SIGNAL
+        return self.can_search and faint and self.counted and not self.differ()
 
     def _sample(self, mixture: Mixture, thinning: int = 1) -> tuple[NDArray, float]:
         return sample_partitions(mixture, self.settings.n_draws, thinning, self.runner, self.rng)
@@ -149,7 +148,7 @@ class Grouper:
         if fits.mean() >= 0.5:
             draws[~fits] = draws[self.rng.choice(np.flatnonzero(fits), np.count_nonzero(~fits))]
         elif count > 1:
-            if self.alike and "composition" in names:
+            if "composition" in names and len(names) > 1 and not self.differ():
                 names = ["composition"]
             names = names or [name for name, axes in self.axes.items() if axes.scores.any()]
             if names and count < n:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scsc._cohort.subjects.axes import Axes, fit_axes
 from scsc._cohort.subjects.batches import block_design
 from scsc._cohort.subjects.composition import describe_composition
-from scsc._cohort.subjects.expression import describe_expression, subjects_differ
+from scsc._cohort.subjects.expression import describe_expression
 from scsc._cohort.subjects.result import VIEWS, Features, Proportions, ViewMap
 from scsc._sums import Sums
 
@@ -23,7 +23,6 @@ class Survey(NamedTuple):
     coarse: Axes | None  # the composition by type, if that of ``axes`` is by subtype
     design: NDArray
     outlier_score: NDArray
-    alike: bool  # whether the subjects show no expression of their own
 
     @property
     def scores(self) -> NDArray:
@@ -59,5 +58,4 @@ def survey_subjects(
         coarse,
         design,
         np.max(outlier_scores, axis=0),
-        not subjects_differ(expression, features),
     )

@@ -11,7 +11,7 @@ from scsc._cohort.subjects.mixture.gaps import Ruler
 from scsc._cohort.subjects.mixture.model import Prior, make_mixture
 from scsc._cohort.subjects.result import SubjectSettings
 
-COMPOSITION_AXES = 3  # Later ones are led by single rare types.
+COMPOSITION_AXES = 5  # Later ones are led by single rare types.
 _SUBJECTS_PER_AXIS = 4
 _RATIOS = 4.0 ** np.arange(6)  # From groups that overlap to groups 45 deviations apart.
 _VAGUE_DOF = 0.1  # Nearly free of scale: a long axis alone is no evidence of subgroups.
