@@ -5,10 +5,11 @@ Real data are read from the folder named by SCSC_DATA.
 
 import time
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
-from common import by_subject, fit, real, run_sections, show
+from common import by_subject, fit, real, run_sections, show, subject_ari
 from scipy.cluster.hierarchy import cut_tree, linkage
 
 import scsc
@@ -121,16 +122,20 @@ def unknown():
 def subgroups():
     """A subgroup stands for the commonest condition of its fitted subjects."""
     rows = []
-    for name in ("kang_16", "liu_covid"):
-        reference, new = halves(real(name))
-        ingest(new, reference)
+    types = {"given": "cell_type", "found": None}
+    for name, source, half in product(("kang_16", "liu_covid"), types, (1, 2)):
+        reference, new = halves(real(name))[:: 1 if half == 1 else -1]
+        ingest(new, reference, cell_type_key=types[source])
         fitted, placed = scsc.get.subjects(reference), scsc.get.subjects(new)
         meaning = pd.crosstab(fitted["subgroup"].astype(str), fitted["condition"]).idxmax(axis=1)
         right = placed["subgroup"].astype(str).map(meaning) == placed["condition"].astype(str)
         rows.append(
             {
                 "cohort": name,
+                "types": source,
+                "half": half,
                 "subgroups": len(meaning),
+                "their ARI with condition": subject_ari(reference, "condition"),
                 "new subjects": len(placed),
                 "in a subgroup of their condition": right.sum(),
                 "mean confidence": placed["confidence"].mean(),

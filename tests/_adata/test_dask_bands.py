@@ -11,7 +11,16 @@ from scipy import sparse
 
 from scsc._adata import bands, dask_bands
 from scsc._adata.counts import read_counts
-from tests.forms import assert_reads_as, assert_same, cohort, opened, quiet_zarr, with_counts
+from tests.forms import (
+    assert_reads_as,
+    assert_same,
+    cohort,
+    fit,
+    opened,
+    quiet_zarr,
+    stored,
+    with_counts,
+)
 
 pytestmark = quiet_zarr
 
@@ -87,6 +96,15 @@ def test_a_cluster_does_the_work_and_reports_it(client, capsys, monkeypatch):
         _ = read(matrix / 2).totals
     assert set(places) <= set(client.run(os.getpid).values())
     assert "12/12" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_fit_on_a_cluster_equals_that_in_memory(client):
+    adata = cohort()
+    lazy = with_counts(adata, da.from_array(adata.X, (25, 17)))
+    fit(adata)
+    fit(lazy)
+    assert_same(stored(lazy), stored(adata))
 
 
 @pytest.mark.slow

@@ -53,7 +53,8 @@ def groups_of(column: pd.Series, *, allow_missing: bool = False, warn: bool = Tr
     texts = np.array([_text(label) for label in labels], dtype=object)
     keys = np.array([_key(text) for text in texts], dtype=object)
     missing = np.array([key.strip() in _MISSING_TEXT for key in keys], dtype=bool)
-    merged, names = pd.factorize(np.where(missing, None, keys))
+    keys[missing] = None
+    merged, names = pd.factorize(keys)
     only_spelling = ~missing & (np.bincount(merged + 1)[merged + 1] == 1)
     names[merged[only_spelling]] = texts[only_spelling]
     groups = Groups(np.append(merged, -1)[codes], names)

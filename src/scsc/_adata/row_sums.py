@@ -50,7 +50,7 @@ def _fill(block: tuple, members: tuple, n_genes: int, result: tuple) -> None:
         for word in range(len(touched) if end > first else 0):
             bits, touched[word] = touched[word], 0
             while bits:
-                found = 64 * word + trailing_zeros(bits)
+                found = 64 * word + trailing_zeros(bits)  # type: ignore[call-arg]
                 indices[n_filled], data[n_filled], total[found] = found, total[found], 0
                 n_filled += 1
                 bits &= bits - 1

@@ -132,7 +132,7 @@ class _Judge:
         shortfall = (size * self.usual[best] - gain) / np.sqrt(size * self.variance[best] + 1e-6)
         own = damped.with_values(damped.value * (np.log(damped.value) - self.log_mean[damped.gene]))
         deviance = own.totals() - size * np.log(size) - gain
-        return *np.float32([shortfall, deviance, np.log(size)]), best.astype(np.uint8)
+        return *np.array([shortfall, deviance, np.log(size)], np.float32), best.astype(np.uint8)
 
 
 def _largest(values: NDArray, n: int) -> NDArray:
