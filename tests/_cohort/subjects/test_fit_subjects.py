@@ -68,6 +68,11 @@ def test_a_rare_type_counts():
     assert ari(fit(logistic_normal(means, 0.3, 1000)), HALVES) == 1
 
 
+def test_stray_cells_of_a_type_are_no_subgroup():
+    table = logistic_normal(np.zeros((60, 3)), 0.3, 200).cells()
+    assert not fit(sums_of_table(np.c_[table, np.arange(60) < 6])).point.any()
+
+
 @pytest.mark.parametrize(("apart", "n_subgroups"), [(4.4, 1), (10, 2)])
 def test_subtypes_alone_need_a_full_gap(apart, n_subgroups):
     means = np.outer(np.arange(200) % 2, [1, -1, 0, 0]) * 0.3 * apart / np.sqrt(2)
@@ -120,6 +125,11 @@ def test_a_few_sex_genes_do_not_cut_across_the_subgroups():
     shift = np.zeros((30, 800))
     shift[:15, :5], shift[15:, :5] = 2, -4
     assert ari(fit(simulate_sums(HALVES, shift=shift)), HALVES) == 1
+
+
+def test_a_modest_change_in_few_genes_is_not_taken_for_sex():
+    shift = np.outer(HALVES, np.arange(800) < 15)
+    assert ari(fit(simulate_sums(HALVES, effect=0.0, loading=0.02, shift=shift)), HALVES) == 1
 
 
 def test_finds_an_effect_confined_to_one_type():

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from scsc._cohort.subjects.batches import residuals
 from scsc._cohort.subjects.deviations import Deviations
 from scsc._cohort.subjects.outliers import isolation
-from scsc._cohort.subjects.result import ViewMap
+from scsc._cohort.subjects.result import Features, ViewMap
 
 _MAX_AXES = 10
 _ABOVE_BULK = 1.4  # A clear axis's variance over that of a typical later one.
 _EDGE_MARGIN = 1.5  # Over the root of the number of subjects: how far chance passes the edge.
 _RIDGE = 0.05  # Keeps subjects with next to no information from flying off the map.
 _VARIMAX_STEPS = 25
+_SWITCH_SHAPE = 2.5  # As dispersed as a gene that is over four times higher in half the subjects.
 _FEW_GENES = 10
 _GENES_PER_FEW = 50  # In a small panel, ten genes are a programme.
 _FEW_GENES_SHARE = 2 / 3
@@ -46,23 +47,23 @@ class Axes(NamedTuple):
 
 
 def fit_axes(
-    found: Deviations, design: NDArray, sample: NDArray, gene: NDArray | None = None
+    found: Deviations, design: NDArray, sample: NDArray, features: Features | None = None
 ) -> tuple[Axes, ViewMap, NDArray]:
     """Learn the axes on a ``sample`` of the subjects, and score all; also their outlier scores.
 
-    Given each feature's ``gene``, directions that a few genes carry alone are set aside, and the
+    Given the ``features`` of expression, directions that a few genes carry alone are set aside, and the
     axes are turned towards gene programmes.
     """
     values, dof = residuals(found.values, design), min(len(sample), len(design) - design.shape[1])
     variances, loadings = _principal(values[sample], dof)
-    if gene is not None and (narrow := _narrow_features(loadings, gene)).any():
+    if features is not None and (narrow := _narrow_features(loadings, features)).any():
         values[:, narrow] = 0
         variances, loadings = _principal(values[sample], dof)
     n_axes, gain, noise = loadings.shape[1], found.gain.mean(axis=0), found.counting.sum()
     bulk = float(np.median(variances[min(n_axes, len(variances) // 2) :])) if n_axes else 0
     n_clear = int(np.count_nonzero(variances[:n_axes] > _ABOVE_BULK * bulk))
     pattern = np.eye(n_axes)
-    if gene is not None and n_clear > 1:
+    if features is not None and n_clear > 1:
         pattern[:n_clear, :n_clear] = _varimax(loadings[:, :n_clear], variances[:n_clear])
     pattern *= np.where(((loadings @ pattern) ** 3).sum(axis=0) < 0, -1, 1)
     scores, error = project(found, loadings, gain)
@@ -132,15 +133,20 @@ def _varimax(loadings: NDArray, variances: NDArray) -> NDArray:
     return (pattern / lengths)[:, np.argsort(-lengths)]
 
 
-def _narrow_features(loadings: NDArray, gene: NDArray) -> NDArray:
-    """Mask of the genes that carry a direction nearly alone, as sex or a common allele does."""
-    genes, gene = np.unique(gene, return_inverse=True)
+def _narrow_features(loadings: NDArray, features: Features) -> NDArray:
+    """Mask of the genes that carry a direction nearly alone.
+
+    That is one gene, as with a common allele, or a few that are on or off, as with sex.
+    """
+    genes, gene = np.unique(features.gene, return_inverse=True)
+    switches = np.bincount(gene, features.shape < _SWITCH_SHAPE) > 0
     narrow, n_few = np.zeros(len(genes), bool), min(_FEW_GENES, len(genes) // _GENES_PER_FEW)
     if n_few and loadings.size:
         # Principal axes mix causes, so look along the heaviest features' own loadings.
         lengths = np.linalg.norm(loadings, axis=1) + 1e-12
-        for feature in np.argsort(-lengths)[: 2 * _FEW_GENES]:
+        for feature in np.argsort(-lengths)[: 3 * _FEW_GENES]:
             shares = np.bincount(gene, (loadings @ loadings[feature] / lengths[feature]) ** 2)
-            top = np.argpartition(-shares, n_few)[:n_few]
-            narrow[top] |= shares[top].sum() > _FEW_GENES_SHARE
+            narrow |= shares > _FEW_GENES_SHARE
+            top = np.argpartition(-shares * switches, n_few)[:n_few]
+            narrow[top] |= switches[top] & (shares[top] @ switches[top] > _FEW_GENES_SHARE)
     return narrow[gene]

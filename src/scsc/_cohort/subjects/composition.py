@@ -6,22 +6,26 @@ from numpy.typing import NDArray
 from scsc._cohort.subjects.deviations import Deviations, fit_blocks, fit_shapes, shrink
 from scsc._cohort.subjects.result import Proportions
 
+_MIN_CELLS = 3  # In some subject. Stray cells would part those who have one from those who do not.
 _HALF_WEIGHT_CELLS = 20  # Subjects with many cells weigh alike in the mean proportions.
 _MAX_SHAPE = 10.0  # Few cells cannot show that a type is steady, and must not silence it.
 
 
 def describe_composition(cells: NDArray, blocks: list[NDArray]) -> tuple[Deviations, Proportions]:
     """The deviations of a cohort from its own mean."""
+    cells = cells * (cells.max(axis=0) >= _MIN_CELLS)
     n_cells = cells.sum(axis=1, keepdims=True)
     share = (cells / (n_cells + _HALF_WEIGHT_CELLS)).sum(axis=0)
-    observed, expected = cells.astype(float), n_cells * share / share.sum()
+    share /= share.sum() + 1e-12
+    observed, expected = cells.astype(float), n_cells * share
     shape = fit_shapes(observed, expected, fit_blocks(observed, expected, blocks))
-    proportions = Proportions(share=share / share.sum(), shape=np.minimum(shape, _MAX_SHAPE))
+    proportions = Proportions(share=share, shape=np.minimum(shape, _MAX_SHAPE))
     return _centred(shrink(observed, expected, proportions.shape)), proportions
 
 
 def measure_composition(cells: NDArray, proportions: Proportions) -> Deviations:
     """The deviations of new subjects from a reference."""
+    cells = cells * (proportions.share > 0)
     expected = np.outer(cells.sum(axis=1), proportions.share)
     return _centred(shrink(cells, expected, proportions.shape))
 

@@ -43,7 +43,7 @@ def survey_subjects(
     expression, features = describe_expression(sums, blocks)
     composition, proportions = describe_composition(fine_cells, blocks)
     axes, maps, outlier_scores = zip(
-        fit_axes(expression, design, sample, features.gene),
+        fit_axes(expression, design, sample, features),
         fit_axes(composition, design, sample),
         strict=True,
     )

@@ -18,7 +18,8 @@ _VAGUE_DOF = 0.1  # Nearly free of scale: a long axis alone is no evidence of su
 _FIRM_DOF = 1000.0
 _GAIN_PER_SUBJECT = 0.1  # In log likelihood, asked of each component after the second.
 _BULK_SHARE = 0.05  # Per axis. Axes are fitted to the subjects that they score, and so to noise.
-_LATTICE_SHARE = 0.5  # One cell of a rare type is two deviations of counting noise, but no gap.
+_LATTICE_SHARE = 0.4  # One cell of a rare type is two deviations of counting noise, but no gap.
+_ROUND_PULL = 0.75  # Draws far subjects in, so that direction counts for more than distance.
 _ROUND_SHARE = 0.55  # Of the variance, within round components.
 # With no gap to hold them, freer spreads and sizes would let a few odd subjects take a component.
 _ROUND_TAIL_DOF = _ROUND_BALANCE = 30.0
@@ -67,6 +68,7 @@ def counting_mixture(axes: Axes, design: NDArray, settings: SubjectSettings) -> 
 def round_mixture(views: list[Axes], design: NDArray, count: int) -> Mixture:
     """Exactly ``count`` round components, which cut where the variance is. Views weigh alike."""
     scores = np.hstack([axes.scores / np.linalg.norm(axes.scores) for axes in views])
+    scores /= np.linalg.norm(scores, axis=1, keepdims=True) ** _ROUND_PULL + 1e-12
     n_axes = scores.shape[1]
     scatter = _FIRM_DOF * _ROUND_SHARE * np.mean(scores**2) * np.eye(n_axes)
     only_last = [np.r_[np.full(size - 1, IMPOSSIBLE), 0] for size in (n_axes, count)]
