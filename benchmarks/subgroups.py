@@ -176,7 +176,8 @@ def gradient():
         genes = _well_expressed(adata, 200, 1000, rng)
         adata = _thinned(adata, genes, least ** rng.random(adata.obs["subject"].nunique()), rng)
         fit(adata)
-        best = scsc.get.subject_associations(adata).query("column == 'planted'").iloc[0]
+        tests = scsc.get.subject_associations(adata).query("column == 'planted'")
+        best = tests[tests["axis"].str.startswith("expression")].iloc[0]
         loadings = scsc.get.subject_loadings(adata)
         top = loadings["gene"][loadings["axis"] == best["axis"]].drop_duplicates()[:50]
         row = {"cohort": f"`{name}`", "range": f"{1 / least:.0f}-fold", "axis": f"`{best['axis']}`"}

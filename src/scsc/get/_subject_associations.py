@@ -62,7 +62,7 @@ def _test(scores: NDArray, column: pd.Series) -> tuple[NDArray, NDArray]:
     from scipy.special import betainc
 
     slope = pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
-    values = (
+    values: NDArray = (
         numbers_of(column) if slope else groups_of(column, allow_missing=True, warn=False).codes
     )
     present = np.isfinite(values) if slope else values >= 0

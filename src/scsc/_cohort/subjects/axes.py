@@ -51,8 +51,8 @@ def fit_axes(
 ) -> tuple[Axes, ViewMap, NDArray]:
     """Learn the axes on a ``sample`` of the subjects, and score all; also their outlier scores.
 
-    Given the ``features`` of expression, directions that a few genes carry alone are set aside, and the
-    axes are turned towards gene programmes.
+    Given the ``features`` of expression, directions that a few genes carry alone are set aside,
+    and the axes are turned towards gene programmes.
     """
     values, dof = residuals(found.values, design), min(len(sample), len(design) - design.shape[1])
     variances, loadings = _principal(values[sample], dof)

@@ -64,10 +64,10 @@ def _batch_folds(
 
     Subjects have fold changes too, so that the batches do not absorb theirs.
     """
-    depth, totals = counts.sum(axis=1), sum_by(label, counts).toarray()
+    depth, totals = counts.sum(axis=1), sparse.csr_array(sum_by(label, counts)).toarray()
     shares = totals / np.maximum(totals.sum(axis=1, keepdims=True), 1)
     fitted = sparse.csr_array((depth, (unit, label))) @ shares
-    factors, by_unit = list(units.T[::-1]), sum_by(unit, counts).toarray()
+    factors, by_unit = list(units.T[::-1]), sparse.csr_array(sum_by(unit, counts)).toarray()
     observed = [sum_by(codes, by_unit) + 1 for codes in factors]
     folds = [np.ones_like(table) for table in observed]
     for _ in range(_FITTING_ROUNDS):

@@ -144,7 +144,7 @@ def _add_unseen(draws: NDArray, odds: float, rng: np.random.Generator) -> None:
     their labels are random.
     """
     unseen = ~draws.any(axis=1) & (rng.random(len(draws)) < odds / (1 + odds))
-    halves = np.tile(np.arange(draws.shape[1]) % 2, (np.count_nonzero(unseen), 1))
+    halves = np.tile(np.arange(draws.shape[1]) % 2, (int(unseen.sum()), 1))
     draws[unseen] = rng.permuted(halves, axis=1)
 
 

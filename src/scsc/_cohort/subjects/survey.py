@@ -42,20 +42,19 @@ def survey_subjects(
     design = block_design(blocks)
     expression, features = describe_expression(sums, blocks)
     composition, proportions = describe_composition(fine_cells, blocks)
-    axes, maps, outlier_scores = zip(
-        fit_axes(expression, design, sample, features),
-        fit_axes(composition, design, sample),
-        strict=True,
-    )
+    views = {
+        "expression": fit_axes(expression, design, sample, features),
+        "composition": fit_axes(composition, design, sample),
+    }
     coarse = None
     if fine_cells.shape[1] > sums.n_labels:
         coarse = fit_axes(describe_composition(sums.cells(), blocks)[0], design, sample)[0]
     return Survey(
         features,
         proportions,
-        dict(zip(VIEWS, axes, strict=True)),
-        dict(zip(VIEWS, maps, strict=True)),
+        {name: axes for name, (axes, _, _) in views.items()},
+        {name: view_map for name, (_, view_map, _) in views.items()},
         coarse,
         design,
-        np.max(outlier_scores, axis=0),
+        np.max([outlier_score for *_, outlier_score in views.values()], axis=0),
     )

@@ -18,7 +18,7 @@ _VAGUE_DOF = 0.1  # Nearly free of scale: a long axis alone is no evidence of su
 _FIRM_DOF = 1000.0
 _GAIN_PER_SUBJECT = 0.1  # In log likelihood, asked of each component after the second.
 _BULK_SHARE = 0.05  # Per axis. Axes are fitted to the subjects that they score, and so to noise.
-_LATTICE_SHARE = 0.4  # One cell of a rare type is two deviations of counting noise, but no gap.
+_LATTICE_SHARE = 0.5  # One cell of a rare type is two deviations of counting noise, but no gap.
 _ROUND_PULL = 0.75  # Draws far subjects in, so that direction counts for more than distance.
 _ROUND_SHARE = 0.55  # Of the variance, within round components.
 # With no gap to hold them, freer spreads and sizes would let a few odd subjects take a component.
@@ -71,8 +71,8 @@ def round_mixture(views: list[Axes], design: NDArray, count: int) -> Mixture:
     scores /= np.linalg.norm(scores, axis=1, keepdims=True) ** _ROUND_PULL + 1e-12
     n_axes = scores.shape[1]
     scatter = _FIRM_DOF * _ROUND_SHARE * np.mean(scores**2) * np.eye(n_axes)
-    only_last = [np.r_[np.full(size - 1, IMPOSSIBLE), 0] for size in (n_axes, count)]
-    prior = Prior(scatter, _FIRM_DOF, _ROUND_TAIL_DOF, _RATIOS, *only_last, _ROUND_BALANCE)
+    log_axes, log_count = (np.r_[np.full(size - 1, IMPOSSIBLE), 0] for size in (n_axes, count))
+    prior = Prior(scatter, _FIRM_DOF, _ROUND_TAIL_DOF, _RATIOS, log_axes, log_count, _ROUND_BALANCE)
     return make_mixture(design, scores, np.mean([axes.precision for axes in views], axis=0), prior)
 
 

@@ -50,7 +50,7 @@ def _match(proposals: Proposals, index: int, state: Partition) -> NDArray:
             for other in range(count):
                 excess = overlap[label, other] - sizes[label] * expected[other] / len(labels)
                 if names[label] < 0 and not taken[other] and excess > best:
-                    best, own, name = excess, label, other
+                    best, own, name = excess, int(label), other
         names[own], taken[name] = name, True
     return names
 
