@@ -116,7 +116,8 @@ def settle(
     problem = _Problem(pilot, free, state_in_type, starts, traced[free], *fixed, *lengths)
     chains = runner.run(problem, rng, sum(lengths), "types")
     totals, log_likelihood, markers = map(np.array, zip(*chains, strict=True))
-    traces = _traces(sample.genes[genes], totals, log_likelihood, rng)
+    dispersion = _dispersion(counts, cells.size_factor, states, len(state_type))
+    traces = _traces(sample.genes[genes], totals, dispersion, log_likelihood, rng)
     return traces, markers.mean(axis=0) if settings.select_genes else None
 
 
@@ -131,17 +132,26 @@ def fitted_to(
 
 
 def _traces(
-    genes: NDArray, totals: NDArray, log_likelihood: NDArray, rng: np.random.Generator
+    genes: NDArray, totals: NDArray, dispersion: NDArray, log_likelihood: NDArray, rng: np.random.Generator
 ) -> Traces:
     """Draw each state's mean counts and share, given each draw's labels, under Jeffreys' priors."""
     counts, exposure, sizes = np.split(totals, [-2, -1], axis=-1)
-    effects = np.log(rng.standard_gamma(counts + 0.5) / np.where(exposure > 0, exposure, 1))
+    drawn = dispersion * rng.standard_gamma(counts / dispersion + 0.5)
+    effects = np.log(drawn / np.where(exposure > 0, exposure, 1))
     shares = rng.standard_gamma(sizes[..., 0] + 0.5)
     shares /= shares.sum(axis=-1, keepdims=True)
     scalars = {"log_likelihood": log_likelihood}
     return Traces(
         genes, effects.swapaxes(2, 3).astype(np.float32), shares.astype(np.float32), scalars
     )
+
+
+def _dispersion(counts: NDArray, size_factor: NDArray, states: NDArray, n_states: int) -> NDArray:
+    """States x genes: how many times the variance of a state's total exceeds a Poisson count's."""
+    totals = sum_by(states, counts.astype(float), n_states)
+    rates = totals / np.maximum(np.bincount(states, size_factor, n_states), 1e-9)[:, None]
+    squares = sum_by(states, np.square(counts - size_factor[:, None] * rates[states]), n_states)
+    return np.maximum(squares / np.maximum(totals, 1), 1)
 
 
 def _agreed(types: NDArray, draws: NDArray) -> NDArray:
