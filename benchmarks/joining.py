@@ -43,6 +43,7 @@ def examples(name, adata):
     rng, counts = np.random.default_rng(0), read_counts(adata, None, n_jobs=1)
     units = read_units(adata, None, "subject", options(name).get("batch_key"))[0]
     cohort = Cohort(counts, read_size_factors(adata, None, "library", counts), units)
+    is_file = ":" not in name
     with serial_libraries():
         sample = draw_sample(cohort, 2000, None, rng)
         cells, truth = sample.cells, pd.factorize(adata.obs["cell_type"])[0][sample.rows]
@@ -50,14 +51,14 @@ def examples(name, adata):
         points = project(projection, cells.counts, cells.size_factor)
         search = Search(cells, lay_out(cells, points, 1, rng), default_tiles(len(cells)))
         joins = []
-        for own in rng.spawn(4 if name in FILES else 1):
+        for own in rng.spawn(4 if is_file else 1):
             sampler = search.sample(Chain(0, own))
             sets = Sets(search.profile(sampler), search.geometry.mixed)
             pairs, same = candidate_joins(sets, contingency(without_gaps(sampler.states), truth))
             joins.append((pd.DataFrame(rule.terms(pairs, sets.usual)), same, pairs.smaller))
     terms, same, smaller = zip(*joins, strict=True)
     weight = np.concatenate(smaller) ** SIZE_POWER
-    weight *= (FILE_WEIGHT if name in FILES else 1) / weight.sum()
+    weight *= (FILE_WEIGHT if is_file else 1) / weight.sum()
     return name, Examples(pd.concat(terms), np.concatenate(same), weight)
 
 

@@ -65,7 +65,8 @@ def apply_cohort(
         depth = typical_counts(cells.counts, cells.size_factor).sum()
         scaled = size_factors * max(depth, 1e-6) / model.projection.typical_counts.sum()
         labels = task.label(replace(cohort, size_factors=scaled))
-        correct(labels.embedding, units.of_cell, levels[labels.state, 0], model.centres)
+        correct(labels.embedding, units.of_cell, levels[labels.state, 0], model.type_centres)
+        correct(labels.embedding, units.of_cell, labels.state, model.state_centres)
     return labels
 
 

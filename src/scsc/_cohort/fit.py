@@ -29,7 +29,7 @@ from scsc._cohort.types.consensus import Consensus, pool_chains
 from scsc._mcmc.chains import Runner
 from scsc._mcmc.threads import serial_libraries
 from scsc._posterior.types import LEVELS, StateTree
-from scsc._sums import Sums, means_by
+from scsc._sums import Sums
 
 _CHAINS_FOR_NEW_TYPES = 2
 
@@ -80,15 +80,16 @@ class _Stages:
                 sample, states, draws, levels[:, 0], settings, self.runner, self.rng
             )
         with self._stage("embedding"):
-            types = levels[cells.state, 0]
-            centres = means_by(types, cells.embedding)
-            correct(cells.embedding, cohort.units.of_cell, types, centres)
+            of_types = correct(cells.embedding, cohort.units.of_cell, levels[cells.state, 0])
+            of_states = correct(cells.embedding, cohort.units.of_cell, cells.state)
         with self._stage("sums"):
             sums = sum_cells(cohort.counts, cohort.units, cells.state, cohort.size_factors)
         with self._stage("subjects"):
             subjects = self._group_subjects(sums, levels)
         variances = settings.priors.subject_variance, settings.priors.batch_variance
-        model = CellModel(sample.genes, projection, tilings, levels, centres, *variances)
+        model = CellModel(
+            sample.genes, projection, tilings, levels, of_types, of_states, *variances
+        )
         return CohortFit(model, cells, tree, sums, subjects, traces, markers, self.seconds)
 
     def _find_types(self, sample: Sample, projection: Projection) -> _Types:

@@ -132,7 +132,11 @@ def fitted_to(
 
 
 def _traces(
-    genes: NDArray, totals: NDArray, dispersion: NDArray, log_likelihood: NDArray, rng: np.random.Generator
+    genes: NDArray,
+    totals: NDArray,
+    dispersion: NDArray,
+    log_likelihood: NDArray,
+    rng: np.random.Generator,
 ) -> Traces:
     """Draw each state's mean counts and share, given each draw's labels, under Jeffreys' priors."""
     counts, exposure, sizes = np.split(totals, [-2, -1], axis=-1)

@@ -12,7 +12,7 @@ from scsc._posterior.partitions import contingency
 from scsc._sums import means_by, sum_by
 
 _POPULATIONS = 16
-_REPEATS = 2
+_REPEATS, _REPEATED_CELLS = (2, 6), 20_000  # Few cells give noisier shifts, and cost less.
 _SORTED_COHORT, _SORTED_UNIT = (0.3, 0.45), (0.1, 0.25)
 """Shares of the variance between populations that lie within units. Sorted samples have less than
 the first of a pair, and are not shifted at all; whole tissues have more than the second."""
@@ -37,12 +37,16 @@ def unit_shifts(
     return shifts + _shifts(aligned, unit, trust, rng), mixed
 
 
-def correct(points: NDArray, unit: NDArray, types: NDArray, centres: NDArray) -> None:
-    """Given the types, move each unit's cells of each type towards that type's centre, in place.
+def correct(
+    points: NDArray, unit: NDArray, labels: NDArray, centres: NDArray | None = None
+) -> NDArray:
+    """Move each unit's cells of each label towards that label's centre, in place.
 
-    A type beyond the last centre takes only its unit's shift.
+    Returns the centres, which by default are the cells' own. A label beyond the last centre takes
+    only its unit's shift.
     """
-    sizes, means = _by_pair(points, unit, types)
+    centres = means_by(labels, points) if centres is None else centres
+    sizes, means = _by_pair(points, unit, labels)
     known = min(sizes.shape[1], len(centres))
     weights, residuals = sizes[:, :known, None], means[:, :known] - centres[:known]
     shared = (weights * residuals).sum(axis=1) / (weights.sum(axis=1) + _UNIT_PRIOR_CELLS)
@@ -50,7 +54,8 @@ def correct(points: NDArray, unit: NDArray, types: NDArray, centres: NDArray) ->
     shifts[:, :known] += weights / (weights + _TYPE_PRIOR_CELLS) * (residuals - shared[:, None])
     for start in range(0, len(points), 2**16):
         span = slice(start, start + 2**16)
-        points[span] -= shifts[unit[span], types[span]]
+        points[span] -= shifts[unit[span], labels[span]]
+    return centres
 
 
 def _variances(points: NDArray, unit: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
@@ -70,7 +75,8 @@ def _shifts(
     ``trust`` is by group. Batches need none: the user vouches for them, so they start centred
     and move in full.
     """
-    found = np.zeros((_REPEATS, group.max() + 1, points.shape[1]), np.float32)
+    n_repeats = int(np.clip(_REPEATED_CELLS // len(points), *_REPEATS))
+    found = np.zeros((n_repeats, group.max() + 1, points.shape[1]), np.float32)
     if trust is None:
         found[:] = means_by(group, points) - points.mean(axis=0)
     for shifts in found if group.max() and (trust is None or trust.any()) else ():

@@ -42,8 +42,9 @@ class CellModel:
     tilings: tuple[Tiling, ...]
     levels: NDArray
     """States x (type, subtype), as fitted."""
-    centres: NDArray
-    """Types x components."""
+    type_centres: NDArray
+    """Types x components. Cells are corrected towards these, and then towards their states'."""
+    state_centres: NDArray
     subject_variance: float
     batch_variance: float
 

@@ -31,6 +31,7 @@ WEIGHTS = {
     "apart x modularity": -0.79,
     "shifted x divergence": 0.59,
     "sorted, apart x divergence": -1.19,
+    "sorted, apart x lone": 0.5,
     "sorted, company": 1.05,
 }
 BOUNDS = {
@@ -94,6 +95,7 @@ def terms(pair: Measures, usual: Context) -> dict[str, NDArray | float]:
         "shifted x divergence": pair.shifted * (pair.divergence - near.divergence),
         # Between sorted samples only the size of a difference tells a type from a subject.
         "sorted, apart x divergence": (1 - mixed) * pair.apart * pair.divergence,
+        "sorted, apart x lone": (1 - mixed) * pair.both_apart * _lone(pair),
         "sorted, company": (1 - mixed) * pair.company,
     }
 
@@ -104,7 +106,7 @@ def heights(pair: Measures, usual: Context) -> NDArray:
     # A gap says less within one subject's own cells, beside a few cells, and between subjects,
     # unless several sorted samples show it.
     by_gap = _GAP_SLOPE * (np.log(CLEAR_GAP) - pair.gap + pair.company) + _GAP_CELLS / pair.smaller
-    by_gap += _GAP_IF_APART * pair.both_apart * np.clip(2.5 - pair.subjects, usual.mixed, 1)
+    by_gap += _GAP_IF_APART * pair.both_apart * np.maximum(_lone(pair), usual.mixed)
     return np.exp2(-np.minimum(learnt - JOINING_ODDS, by_gap) / _LOG_ODDS_PER_DOUBLING)
 
 
@@ -119,6 +121,11 @@ def stretch(linkage: NDArray, sizes: NDArray) -> float:
     if not _NO_ROOT < root < CLEAR_ROOT:
         return 1.0
     return 1 + (CLEAR_ROOT / root - 1) * min((root - _NO_ROOT) / (1 - _NO_ROOT), 1)
+
+
+def _lone(pair: Measures) -> NDArray:
+    """1 where a single subject holds either set, and 0 where several hold both."""
+    return np.clip(2.5 - pair.subjects, 0, 1)
 
 
 def _bounded(name: str, value: NDArray | float) -> float:

@@ -54,6 +54,8 @@ def _join_by_evidence(sums: list[NDArray], per_cell: float) -> NDArray:
         shape = per_cell * cells.sum(axis=-1, keepdims=True)
         return effects.sum(axis=-1) / 2 + (gammaln(shape + cells) - gammaln(shape)).sum(axis=-1)
 
+    # Zeros under dropout can bend the likelihood the wrong way, which is no information.
+    np.maximum(sums[0], 0, out=sums[0])
     alone = log_evidence(*sums)
 
     def loss(one: int, others: NDArray) -> NDArray:
