@@ -15,24 +15,26 @@ from numpy.typing import NDArray
 from scsc._cohort.types.measures import Measures
 
 WEIGHTS = {
-    "intercept": -5.23,
-    "contact": 0.47,
-    "modularity": 0.17,
-    "gap": -1.67,
-    "divergence": -0.61,
-    "markers": -0.37,
-    "switches": -1.39,
-    "few cells": 5.5,
-    "few cells x far distance": -4.24,
-    "near markers": 2.84,
-    "near divergence": -1.17,
-    "far turnover": 1.55,
-    "purity": -1.93,
-    "apart x modularity": -0.79,
-    "shifted x divergence": 0.59,
-    "sorted, apart x divergence": -1.19,
-    "sorted, apart x lone": 0.5,
-    "sorted, company": 1.05,
+    "intercept": -4.72,
+    "contact": 0.48,
+    "modularity": 0.12,
+    "gap": -1.69,
+    "divergence": -0.68,
+    "markers": -0.47,
+    "switches": -1.29,
+    "few cells": 5.24,
+    "few cells x far distance": -3.73,
+    "near markers": 2.82,
+    "near divergence": -1.03,
+    "far turnover": 1.41,
+    "purity": -1.8,
+    "apart x modularity": -0.71,
+    "shifted x divergence": 0.71,
+    "sorted, apart x divergence": -0.97,
+    "response": 8.0,
+    "sorted, lone": -5.5,
+    "sorted, lone x divergence": -2.8,
+    "sorted, company": 1.06,
 }
 BOUNDS = {
     "near markers": (0.2, 1.6),
@@ -75,6 +77,7 @@ def terms(pair: Measures, usual: Context) -> dict[str, NDArray | float]:
     """What the weights multiply."""
     near, far, purity, mixed = usual
     few = _FEW_CELLS / (_FEW_CELLS + pair.smaller)
+    lone = (1 - mixed) * pair.both_apart * _lone(pair)
     return {
         "intercept": 1.0,
         "contact": pair.contact,
@@ -93,9 +96,11 @@ def terms(pair: Measures, usual: Context) -> dict[str, NDArray | float]:
         # One type's versions in different subjects need not touch, and differ as other cells do.
         "apart x modularity": mixed * pair.apart * (pair.modularity - near.modularity),
         "shifted x divergence": pair.shifted * (pair.divergence - near.divergence),
+        "response": mixed * pair.both_apart**2 * pair.shifted,
         # Between sorted samples only the size of a difference tells a type from a subject.
         "sorted, apart x divergence": (1 - mixed) * pair.apart * pair.divergence,
-        "sorted, apart x lone": (1 - mixed) * pair.both_apart * _lone(pair),
+        "sorted, lone": lone,
+        "sorted, lone x divergence": lone * pair.divergence,
         "sorted, company": (1 - mixed) * pair.company,
     }
 
