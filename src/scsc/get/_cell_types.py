@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import TwoLevelResult, read_two_level
+from scsc._sums import sum_by
 
-_N_MARKERS = 5
+_N_MARKERS, _N_CANDIDATES = 5, 200
 
 
 def cell_types(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.DataFrame:
@@ -34,7 +35,8 @@ def cell_types(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.
         The mean, over the draws of all chains, of the Jaccard index between those cells and the
         cells that the draw gives the type. At 1, every draw finds just these cells.
     ``markers``
-        The five genes that best set it above the other types, joined by commas.
+        Five genes to name it by, joined by commas: of those that the test ranks highest, the
+        ones whose log(1 + count per cell) exceeds that of the other cells most.
     """
     result = read_two_level(adata, mod, key)
     types, n_types = result.cell_types, result.n_types
@@ -44,10 +46,25 @@ def cell_types(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.
         "n_cells": cells.sum(axis=0),
         "n_subjects": np.count_nonzero(cells, axis=0),
         "stability": _stability(result),
-        "markers": [", ".join(genes) for genes in result.top_markers(_N_MARKERS)],
+        "markers": _markers(result),
     }
     table = pd.DataFrame(columns, pd.Index(types.names, name="cell_type")).iloc[types.order]
     return table[table["n_cells"] > 0]
+
+
+def _markers(result: TwoLevelResult) -> list[str]:
+    """The surest genes are often those that differ a little in every cell, as ribosomal ones do."""
+    sums, genes = result.type_sums, pd.Index(result.genes)
+    counts = sum_by(sums.label, sums.counts, result.n_types)
+    sizes, totals = np.bincount(sums.label, sums.size, result.n_types), counts.sum(axis=0)
+    markers = []
+    for code, candidates in enumerate(result.top_markers(_N_CANDIDATES)):
+        columns = np.flatnonzero(genes.isin(candidates))
+        own = counts[[code]].toarray()[0, columns]
+        others = (totals[columns] - own) / max(sizes.sum() - sizes[code], 1e-9)
+        gain = np.log1p(own / max(sizes[code], 1e-9)) - np.log1p(others)
+        markers.append(", ".join(genes[columns[np.argsort(-gain, kind="stable")[:_N_MARKERS]]]))
+    return markers
 
 
 def _stability(result: TwoLevelResult) -> NDArray:

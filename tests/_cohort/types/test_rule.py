@@ -70,7 +70,7 @@ def test_a_response_that_all_types_show_splits_none():
 
 @pytest.mark.parametrize(
     ("measure", "sign"),
-    [("contact", -1), ("modularity", -1), ("gap", 1), ("markers", 1), ("switches", 1)],
+    [("contact", -1), ("divergence", 1), ("gap", 1), ("markers", 1), ("switches", 1)],
 )
 def test_each_measure_counts_in_its_own_direction(measure, sign):
     sets = Sets(*profiles()[:2])
