@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 from scsc._adata import store
+from scsc._adata.entries import Result
 from scsc._adata.modality import copy_of
-from scsc._adata.store import Result, check_key, read_result, write_result
+from scsc._adata.store import check_key, read_result, write_result
 from tests.forms import (
     assert_same,
     cohort,

@@ -30,7 +30,7 @@ def obs_column(data: Data, mod: str | None, name: str) -> pd.Series:
     if name in adata.obs.columns:
         return column_of(adata.obs, name)
     if name in data.obs.columns:
-        return _for_modality(data.obs[name], data, mod)
+        return rows_of_modality(data.obs[name], data, mod)
     raise not_found(name, "obs", dict.fromkeys([*adata.obs.columns, *data.obs.columns]))
 
 
@@ -43,14 +43,14 @@ def obs_frame(data: Data, mod: str | None) -> pd.DataFrame:
     # A MuData may hold copies of a modality's columns under "<mod>:<column>".
     prefix = f"{_name_of(data, mod)}:"
     others = [name for name in data.obs if str(name).removeprefix(prefix) not in own]
-    return pd.concat([own, _for_modality(data.obs[others], data, mod)], axis=1)
+    return pd.concat([own, rows_of_modality(data.obs[others], data, mod)], axis=1)
 
 
 def _name_of(data: Data, mod: str | None) -> str:
     return next(iter(data.mod)) if mod is None else mod
 
 
-def _for_modality(table: Table, data: Data, mod: str | None) -> Table:
+def rows_of_modality(table: Table, data: Data, mod: str | None) -> Table:
     """The rows of a MuData's table that belong to a modality, in its order."""
     cells = modality(data, mod).obs_names
     if table.index.equals(cells):

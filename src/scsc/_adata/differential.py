@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
 from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from scsc._adata.entries import Result
 from scsc._adata.features import match_names
 from scsc._adata.schema.labels import Labels, as_names
 from scsc._adata.schema.packing import pack, unpack
 from scsc._adata.schema.result import TwoLevelResult
-from scsc._adata.store import Result
 from scsc._differential.result import ANY, REST, SHARED, Comparisons, Design, DifferentialTest
 
 FITTED = ("cell_type", "subgroup")
@@ -111,19 +110,3 @@ def reported_genes(result: TwoLevelResult) -> tuple[pd.Index, NDArray]:
         return adata.var_names, result.sums_column
     names = pd.Index(adata.raw.var_names)
     return names, match_names(names, pd.Index(result.genes))
-
-
-def lacks_cells(result: TwoLevelResult) -> NDArray:
-    """Per subject, whether the object holds some but not all of its fitted cells."""
-    at_hand = result.cells_at_hand
-    return (at_hand > 0) & (at_hand != result.cells_by_state.sum(axis=1))
-
-
-def warn_of_removed_cells(result: TwoLevelResult) -> None:
-    if lacks_cells(result).any():
-        warnings.warn(
-            "Cells have been removed since the fit, but the stored sums cover all cells of each "
-            "remaining subject. To leave those cells out, fit again.",
-            UserWarning,
-            stacklevel=3,
-        )

@@ -89,6 +89,10 @@ def find_labels(wanted: Iterable[object], names: Iterable[object]) -> NDArray[np
     return np.array([positions.get(_key(_text(label)), -1) for label in wanted], dtype=np.intp)
 
 
+def is_quantity(column: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+
+
 def numbers_of(column: pd.Series) -> NDArray[np.float64]:
     """A copy as floats, with NaN for all that is missing or no number."""
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, copy=True, na_value=np.nan)

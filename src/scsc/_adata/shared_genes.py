@@ -32,7 +32,7 @@ def shared_genes(reference: TwoLevelResult, counts: CellCounts) -> SharedGenes:
     """Match by the names at the time of the fit, or by those in var now if more of them match."""
     fitted, modelled = pd.Index(reference.genes), pd.Index(reference.model_genes)
     options = [(modelled, fitted)]
-    if "sums_column" in reference.entries.var:
+    if reference.has_sums_column:
         current, columns = fitted.to_numpy(object, copy=True), reference.sums_column
         current[columns[columns >= 0]] = reference.adata.var_names[columns >= 0]
         at = match_names(modelled, fitted)

@@ -4,110 +4,30 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import anndata
 import pandas as pd
 from anndata import AnnData
 
-from scsc._adata.lazy import column_of, in_memory
+from scsc._adata.entries import (
+    CONCAT_ADVICE,
+    OnDemand,
+    Result,
+    SlotEntries,
+    container,
+    full_name,
+    slot_label,
+)
+from scsc._adata.lazy import in_memory
 
 FORMAT_VERSION = 2
 _SLOTS = ("obs", "obsm", "var", "varm", "beside")
 _SAVABLE_KEY = re.compile(r"[^./\\\0][^/\\\0]*")  # h5ad and zarr use keys as paths.
 _SIGNATURES = (("draws", "confidence", "cell_state"), ("draws", "confidence", "raw_cluster"))
-_CONCAT = (
-    "anndata.concat keeps a result only for subsets of one fit, and only with merge='same' and "
-    "uns_merge='same'."
-)
+
 Slots = Mapping[str, Sequence[str]]
 """Short names, by slot."""
-
-
-@dataclass
-class Result:
-    """Entries by short name: ``obs["cell_type"]`` is stored as ``obs["<key>_cell_type"]``.
-
-    ``obsm["X"]`` is stored as ``obsm["X_<key>"]``, as scanpy names an embedding.
-    """
-
-    obs: dict[str, Any] = field(default_factory=dict)
-    obsm: dict[str, Any] = field(default_factory=dict)
-    var: dict[str, Any] = field(default_factory=dict)
-    varm: dict[str, Any] = field(default_factory=dict)
-    uns: dict[str, Any] = field(default_factory=dict)
-    """The contents of ``uns[key]``."""
-    beside: dict[str, Any] = field(default_factory=dict)
-    """Entries for ``uns["<key>_<name>"]``, where scanpy looks for them."""
-    colours: dict[str, Sequence[str]] = field(default_factory=dict)
-    """By column of obs, in the order of its categories. A new column has none otherwise."""
-    obs_as_read: dict[str, Any] = field(default_factory=dict, repr=False)
-    """The columns that ``read_result`` gave out. Written back as they are, they keep colours."""
-
-    def find(self, *path: str) -> Any:
-        """An entry of ``uns``, by the names that lead to it."""
-        node = self.uns
-        for name in path:
-            if name not in node:
-                raise self.incomplete(name)
-            node = node[name]
-        return node
-
-    def lists(self, slot: str, name: str) -> bool:
-        """Whether an entry was written, even if the user has removed it since."""
-        entries = getattr(self, slot)
-        return name in entries or name in getattr(entries, "removed", ())
-
-    @staticmethod
-    def incomplete(name: str) -> KeyError:
-        return KeyError(f"The result in uns lacks {name!r}. {_CONCAT} Run the tool again.")
-
-
-class _OnDemand(dict[str, Any]):
-    """Loads an entry of a lazy object when it is first asked for. Dictionaries are copied."""
-
-    def __init__(self, entries: Mapping[str, Any]) -> None:
-        super().__init__(entries)
-        self.unread = set(entries)
-
-    def __getitem__(self, name: str) -> Any:
-        if name in self.unread and name in self:
-            self.unread.remove(name)
-            self[name] = in_memory(super().__getitem__(name))
-        return super().__getitem__(name)
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default  # noqa: SIM401
-
-    def pop(self, name: str, *default: Any) -> Any:
-        return in_memory(super().pop(name, *default))
-
-
-class _Entries(_OnDemand):
-    """The entries of one slot, which explain themselves when the user has removed one."""
-
-    def __init__(self, adata: AnnData, key: str, slot: str, names: Sequence[str]) -> None:
-        stored, found = _container(adata, slot), {}
-        for name in names:
-            if (full := full_name(key, slot, name)) in stored:
-                found[name] = column_of(stored, full) if slot in ("obs", "var") else stored[full]
-        super().__init__(found)
-        self.slot, self.key, self.removed = slot, key, set(names) - set(found)
-
-    def __missing__(self, name: str) -> Any:
-        place = _place(self.slot, full_name(self.key, self.slot, name))
-        if name not in self.removed:
-            raise KeyError(f"{place} is missing: the fit under key={self.key!r} does not write it.")
-        raise KeyError(
-            f"{place} is missing: it was removed or renamed. {_CONCAT} Restore it, or run the tool "
-            "again."
-        )
-
-
-def full_name(key: str, slot: str, name: str) -> str:
-    """What an entry is called in the object."""
-    return f"X_{key}" if (slot, name) == ("obsm", "X") else f"{key}_{name}"
 
 
 def check_key(adata: AnnData, key: str, slots: Slots | None = None) -> None:
@@ -128,10 +48,10 @@ def check_key(adata: AnnData, key: str, slots: Slots | None = None) -> None:
     wanted = {slot: list(names) for slot, names in (slots or {}).items()}
     own = _own_slots(adata, key, wanted)
     taken = [
-        _place(slot, full)
+        slot_label(slot, full)
         for slot, names in wanted.items()
         for name in names
-        if (full := full_name(key, slot, name)) in _container(adata, slot)
+        if (full := full_name(key, slot, name)) in container(adata, slot)
         and name not in own.get(slot, ())
     ]
     if taken:
@@ -152,12 +72,12 @@ def read_result(adata: AnnData, key: str, tool: str | None = None) -> Result:
         keys = [name for name, entry in adata.uns.items() if _is_result(entry)]
         tools = f"scsc.tl.{tool}" if tool else "scsc.tl.two_level_cluster or scsc.tl.wdmp"
         hint = f", or pass key=, one of {keys}" if keys else ""
-        lost = f" Its columns are there, but not uns[{key!r}]. {_CONCAT}"
+        lost = f" Its columns are there, but not uns[{key!r}]. {CONCAT_ADVICE}"
         raise KeyError(
             f"No scsc result under key={key!r}.{lost * _has_remains(adata, key)} Run {tools} "
             f"first{hint}."
         )
-    result = Result(uns=_OnDemand(adata.uns[key]))
+    result = Result(uns=OnDemand(adata.uns[key]))
     if result.uns["format_version"] > FORMAT_VERSION:
         raise ValueError(f"The result under {key!r} is from a newer scsc. Upgrade scsc to read it.")
     if (found := result.find("params", "tool")) != tool and tool is not None:
@@ -166,7 +86,7 @@ def read_result(adata: AnnData, key: str, tool: str | None = None) -> Result:
         )
     listed = result.uns.pop("slots")
     for slot in _SLOTS:
-        setattr(result, slot, _Entries(adata, key, slot, listed.get(slot, ())))
+        setattr(result, slot, SlotEntries(adata, key, slot, listed.get(slot, ())))
     result.obs_as_read = dict(result.obs)
     migrate(result)
     return result
@@ -206,14 +126,6 @@ def _own_slots(adata: AnnData, key: str, claimed: Slots) -> dict[str, Any]:
     return (dict(claimed) if _has_remains(adata, key) else {}) | listed
 
 
-def _container(adata: AnnData, slot: str) -> Any:
-    return adata.uns if slot == "beside" else getattr(adata, slot)
-
-
-def _place(slot: str, name: str) -> str:
-    return f"{'uns' if slot == 'beside' else slot}[{name!r}]"
-
-
 def _detach(adata: AnnData) -> None:
     """Give the object new containers, so that the old ones stay fit for a rollback."""
     if adata.is_view:
@@ -226,7 +138,7 @@ def _detach(adata: AnnData) -> None:
 
 def _replace(adata: AnnData, key: str, result: Result, slots: Slots, previous: Slots) -> None:
     for slot, names in slots.items():
-        stored = _container(adata, slot)
+        stored = container(adata, slot)
         for name in set(previous.get(slot, ())) - set(names):
             if (full := full_name(key, slot, name)) in stored:
                 del stored[full]

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scsc._adata.by_subject import per_subject
-from scsc._adata.columns import obs_column
+from scsc._adata.by_subject import constant_columns, per_subject
+from scsc._adata.columns import obs_column, obs_frame
 from scsc._adata.labels import Groups, categories_of, numbers_of
-from scsc._adata.schema.labels import as_categorical
+from scsc._adata.schema.labels import Labels, as_categorical, as_names
 from scsc._adata.schema.result import TwoLevelResult
 
 _DECLARED = re.compile(r"([CI])\((.+)\)")
@@ -42,6 +42,25 @@ class Variables:
         """A categorical in the user's order, whatever the column holds."""
         column, _ = self._column(name)
         return self._by_subject(pd.Series(as_categorical(*categories_of(column)), name=column.name))
+
+    def groups(self, by: str) -> tuple[NDArray, Labels]:
+        """Each subject's code and the names: of subjects, subgroups, or combinations of labels."""
+        result = self.result
+        if by == "subject":
+            return self.present, result.subjects
+        if by == "subgroup":
+            return result.subgroup_of_subject[self.present], result.subgroups
+        columns = [self.labels(name) for name in self.factors(by.removeprefix("obs:"))]
+        codes = np.column_stack([column.cat.codes for column in columns])
+        _, first, group = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+        names = as_names(":".join(column.iloc[row] for column in columns) for row in first)
+        return group.ravel(), Labels(names, np.arange(len(names)), by)
+
+    def table(self) -> pd.DataFrame:
+        """All the user's columns that are constant in a subject, indexed by its name."""
+        result, frame = self.result, obs_frame(self.result.data, self.result.mod)
+        own = [result.subjects.column, *result.own_columns("obs")]
+        return constant_columns(frame.loc[:, ~frame.columns.isin(own)], self._subjects)
 
     def factors(self, term: str) -> list[str]:
         """The names that ``"a:b"`` joins, unless a column is called just that."""

@@ -25,7 +25,7 @@ class Population(NamedTuple):
     cell_noise: float
 
 
-class Cells(NamedTuple):
+class DrawnCells(NamedTuple):
     subject: np.ndarray
     cell_type: np.ndarray
     log_depth: np.ndarray
@@ -70,7 +70,7 @@ def programmes(n_types: int, n_genes: int, rng: Generator) -> np.ndarray:
     return (rng.random(shape) < share) * rng.normal(0, (share * _N_FACTORS) ** -0.5, shape)
 
 
-def draw_cells(population: Population, n_cells: int, rng: Generator) -> Cells:
+def draw_cells(population: Population, n_cells: int, rng: Generator) -> DrawnCells:
     """Cells in random order, at least one from each subject."""
     n_subjects = len(population.abundance)
     weights = population.subject_weights / population.subject_weights.sum()
@@ -80,7 +80,7 @@ def draw_cells(population: Population, n_cells: int, rng: Generator) -> Cells:
     pairs = rng.permutation(np.repeat(np.arange(table.size), table.ravel()))
     subject, cell_type = np.unravel_index(pairs, table.shape)
     log_depth = rng.normal(population.subject_depths[subject], population.depth_variation)
-    return Cells(subject, cell_type, log_depth)
+    return DrawnCells(subject, cell_type, log_depth)
 
 
 def level_for_density(population: Population, density: float, rng: Generator) -> float:
@@ -93,7 +93,7 @@ def level_for_density(population: Population, density: float, rng: Generator) ->
 
 
 def draw_counts(
-    population: Population, cells: Cells, level: float, rng: Generator
+    population: Population, cells: DrawnCells, level: float, rng: Generator
 ) -> sparse.csr_matrix:
     """Poisson-lognormal counts, drawn a few cells at a time."""
     population = population._replace(
@@ -104,7 +104,7 @@ def draw_counts(
     step = max(1, _BLOCK_ENTRIES // n_genes)
     blocks = []
     for start in range(0, n_cells, step):
-        block = Cells(*(column[start : start + step] for column in cells))
+        block = DrawnCells(*(column[start : start + step] for column in cells))
         rates = np.exp(_log_rates(population, block, rng))
         # A count is the number of arrivals within its rate. Most first arrivals come too late,
         # so only the nonzero entries need the slow Poisson draw.
@@ -116,7 +116,7 @@ def draw_counts(
     return sparse.vstack(blocks, format="csr")
 
 
-def _log_rates(population: Population, cells: Cells, rng: Generator) -> np.ndarray:
+def _log_rates(population: Population, cells: DrawnCells, rng: Generator) -> np.ndarray:
     log_rates = population.log_means[cells.subject, cells.cell_type]
     log_rates += cells.log_depth[:, None].astype(np.float32)
     log_rates += population.cell_noise * rng.standard_normal(log_rates.shape, dtype=np.float32)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from scsc._adata.differential import lacks_cells, without_key
+from scsc._adata.differential import without_key
 from scsc._adata.modality import Data
-from scsc._adata.schema.labels import Labels, as_names
-from scsc._adata.schema.result import TwoLevelResult, read_fit
+from scsc._adata.schema.any_fit import read_fit
+from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.wdmp import read_wdmp_composition
+from scsc._adata.subsets import lacks_cells
 from scsc._adata.variables import Variables
 from scsc._differential.composition import by_donor, group_proportions
 
@@ -52,7 +52,7 @@ def composition(
     """
     result = read_fit(adata, mod, key)
     if not isinstance(result, TwoLevelResult):
-        if by not in ("subgroup", "group", result.uns["params"]["group_key"]) or donor_key:
+        if by not in ("subgroup", "group", result.params.group_key) or donor_key:
             raise ValueError(
                 "A W-DMP fit has proportions only for the groups of its group_key. Leave out by "
                 "and donor_key."
@@ -64,7 +64,7 @@ def composition(
             "or run the tool on the subset."
         )
     variables, types = Variables(result), result.cell_types
-    group, labels = _grouping(variables, without_key(by, key))
+    group, labels = variables.groups(without_key(by, key))
     cells = result.cells_by_type[variables.present][:, types.order]
     donor = None if donor_key is None else variables.labels(donor_key).cat.codes.to_numpy()
     codes = labels.order[np.isin(labels.order, group)]
@@ -79,17 +79,3 @@ def composition(
             "upper": upper,
         }
     )
-
-
-def _grouping(variables: Variables, by: str) -> tuple[NDArray, Labels]:
-    """The code of each subject at hand, and the names."""
-    result = variables.result
-    if by == "subject":
-        return variables.present, result.subjects
-    if by == "subgroup":
-        return result.subgroup_of_subject[variables.present], result.subgroups
-    columns = [variables.labels(name) for name in variables.factors(by.removeprefix("obs:"))]
-    codes = np.column_stack([column.cat.codes for column in columns])
-    _, first, group = np.unique(codes, axis=0, return_index=True, return_inverse=True)
-    names = as_names(":".join(column.iloc[row] for column in columns) for row in first)
-    return group.ravel(), Labels(names, np.arange(len(names)), by)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import pandas as pd
 
 from scsc._adata.modality import Data
-from scsc._adata.schema.result import TwoLevelResult, read_fit
+from scsc._adata.schema.any_fit import read_fit
+from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.traces import diagnostics_of
-from scsc._adata.schema.wdmp import read_wdmp
 
 
 def diagnostics(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.DataFrame:
@@ -33,4 +33,4 @@ def diagnostics(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd
     result = read_fit(adata, mod, key)
     if isinstance(result, TwoLevelResult):
         return diagnostics_of(result)
-    return read_wdmp(adata, mod, key).diagnostics.reset_index(drop=True)
+    return result.diagnostics.reset_index(drop=True)

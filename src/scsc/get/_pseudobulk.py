@@ -7,11 +7,13 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scsc._adata.differential import reported_genes, warn_of_removed_cells
+from scsc._adata.differential import reported_genes
 from scsc._adata.features import read_genes
 from scsc._adata.lazy import in_memory
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import TwoLevelResult, read_two_level
+from scsc._adata.subsets import warn_of_removed_cells
+from scsc._adata.variables import Variables
 from scsc._sums import sum_by
 
 
@@ -57,7 +59,7 @@ def pseudobulk(adata: Data, *, key: str = "scsc", mod: str | None = None) -> Ann
             ),
         }
     )
-    given = result.subject_columns(absent=False).loc[subjects.names[subject]]
+    given = Variables(result).table().loc[subjects.names[subject]]
     obs = obs.join(given.loc[:, ~given.columns.isin(obs.columns)].reset_index(drop=True))
     obs.index = pd.Index(subjects.names[subject] + "_" + types.names[cell_type], dtype=object)
     var, columns = _genes(result)
@@ -72,6 +74,6 @@ def _genes(result: TwoLevelResult) -> tuple[pd.DataFrame, np.ndarray]:
     adata = result.adata
     use_raw = bool(result.params.get("use_raw")) and adata.raw is not None
     var = in_memory(adata.raw.var if use_raw else adata.var)
-    own = var.columns.isin([f"{result.key}_{name}" for name in result.entries.var])
+    own = var.columns.isin(result.own_columns("var"))
     genes = read_genes(adata, use_raw).in_matrix
     return var.iloc[genes, ~own].copy(), reported_genes(result)[1][genes]

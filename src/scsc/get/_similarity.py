@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from scsc._adata.labels import find_labels
 from scsc._adata.memory import refuse_if_too_large
 from scsc._adata.modality import Data, modality
+from scsc._adata.schema.any_fit import read_fit
 from scsc._adata.schema.packing import narrow
-from scsc._adata.schema.result import TwoLevelResult, read_fit
-from scsc._adata.store import Result
+from scsc._adata.schema.result import TwoLevelResult
+from scsc._adata.schema.wdmp import PairDraws, RowDraws, read_pair_draws, read_row_draws
 from scsc._posterior import partitions
 
 _SAMPLE_SIZE = 1000
@@ -57,10 +58,32 @@ def similarity(
     if isinstance(result, TwoLevelResult):
         _check_level(level, ["subject", "cell"], key)
         index, matrix = (_of_subjects if level == "subject" else _of_cells)(result, names)
+    elif result.params.cluster == "genes":
+        _check_level(level, ["gene"], key)
+        index, matrix = _of_genes(fitted, read_pair_draws(adata, mod, key), result.groups, names)
     else:
-        _check_level(level, ["gene" if result.uns["params"]["cluster"] == "genes" else "cell"], key)
-        index, matrix = (_of_observations if level == "cell" else _of_genes)(fitted, result, names)
+        _check_level(level, ["cell"], key)
+        index, matrix = _of_observations(fitted, read_row_draws(adata, mod, key), names)
     return pd.DataFrame(matrix, index, index, copy=False)
+
+
+def chosen_cells(adata: AnnData, clusters: NDArray, names: Iterable | None) -> NDArray:
+    """The rows that are compared."""
+    return _sample(clusters) if names is None else _positions(adata.obs_names, names, "cells")
+
+
+def chosen_pairs(
+    adata: AnnData, clusters: NDArray, names: Iterable | None
+) -> tuple[NDArray, NDArray]:
+    """The gene and the group of each pair that is compared; ``clusters`` is genes x groups."""
+    genes, n_groups = np.flatnonzero(clusters[:, 0] >= 0), clusters.shape[1]
+    if names is not None:
+        genes = genes[_positions(adata.var_names[genes], names, "genes")]
+    gene, group = np.tile(genes, n_groups), np.repeat(np.arange(n_groups), len(genes))
+    if names is not None:
+        return gene, group
+    pairs = _sample(clusters[gene, group])
+    return gene[pairs], group[pairs]
 
 
 def _check_level(level: str, levels: list[str], key: str) -> None:
@@ -69,8 +92,7 @@ def _check_level(level: str, levels: list[str], key: str) -> None:
 
 
 def _of_subjects(result: TwoLevelResult, names: Iterable | None) -> tuple[pd.Index, NDArray]:
-    subjects = result.subjects
-    rows = subjects.order[result.cells_at_hand[subjects.order] > 0]
+    subjects, rows = result.subjects, result.subjects_at_hand
     index = pd.Index(subjects.names, dtype=object)
     if names is not None:
         wanted = [names] if isinstance(names, str) else list(names)
@@ -87,34 +109,28 @@ def _of_subjects(result: TwoLevelResult, names: Iterable | None) -> tuple[pd.Ind
 
 
 def _of_cells(result: TwoLevelResult, names: Iterable | None) -> tuple[pd.Index, NDArray]:
-    cells, types = result.adata.obs_names, result.cell_types.rank[result.type_of_cell]
-    rows = _sample(types) if names is None else _positions(cells, names, "cells")
-    return cells[rows].rename(None), _from_draws(result.type_draws(rows).T, "cells")
+    rows = chosen_cells(result.adata, result.cell_types.rank[result.type_of_cell], names)
+    cells = result.adata.obs_names[rows].rename(None)
+    return cells, _from_draws(result.type_draws(rows).T, "cells")
 
 
 def _of_observations(
-    adata: AnnData, result: Result, names: Iterable | None
+    adata: AnnData, stored: RowDraws, names: Iterable | None
 ) -> tuple[pd.Index, NDArray]:
-    cells = adata.obs_names
-    rows = _sample(result.obs["cluster"]) if names is None else _positions(cells, names, "cells")
-    return cells[rows].rename(None), _from_draws(result.obsm["draws"][rows], "cells")
+    rows = chosen_cells(adata, stored.cluster, names)
+    return adata.obs_names[rows].rename(None), _from_draws(stored.draws[rows], "cells")
 
 
-def _of_genes(adata: AnnData, result: Result, names: Iterable | None) -> tuple[pd.Index, NDArray]:
-    clusters, groups = result.varm["cluster"], result.uns["groups"]
-    genes = np.flatnonzero(clusters[:, 0] >= 0)
-    if names is not None:
-        genes = genes[_positions(adata.var_names[genes], names, "genes")]
-    group, gene = np.repeat(np.arange(len(groups)), len(genes)), np.tile(genes, len(groups))
-    if names is None:
-        pairs = _sample(clusters[gene, group])
-        group, gene = group[pairs], gene[pairs]
+def _of_genes(
+    adata: AnnData, stored: PairDraws, groups: NDArray, names: Iterable | None
+) -> tuple[pd.Index, NDArray]:
+    gene, group = chosen_pairs(adata, stored.cluster, names)
     labels = groups[group], adata.var_names[gene]
     index = pd.MultiIndex.from_arrays(labels, names=["group", "gene"])
-    return index, _from_draws(result.varm["draws"][gene, group], "(group, gene) pairs")
+    return index, _from_draws(stored.draws[gene, group], "(group, gene) pairs")
 
 
-def _sample(clusters: pd.Series | NDArray) -> NDArray:
+def _sample(clusters: NDArray) -> NDArray:
     codes = pd.factorize(clusters, use_na_sentinel=False)[0]
     return partitions.stratified_sample(codes, _SAMPLE_SIZE, np.random.default_rng(0))
 

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scsc._adata.labels import groups_of, numbers_of
+from scsc._adata.labels import groups_of, is_quantity, numbers_of
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import read_two_level
+from scsc._adata.variables import Variables
 from scsc._sums import means_by
 from scsc.get._subject_axes import subject_axes
 
@@ -46,7 +47,7 @@ def subject_associations(adata: Data, *, key: str = "scsc", mod: str | None = No
     from scipy.stats import false_discovery_control
 
     axes = subject_axes(adata, key=key, mod=mod)
-    known = read_two_level(adata, mod, key).subject_columns(absent=False).loc[axes.index]
+    known = Variables(read_two_level(adata, mod, key)).table().loc[axes.index]
     rows = [
         (axis, name, share, p_value)
         for name, column in known.items()
@@ -61,7 +62,7 @@ def _test(scores: NDArray, column: pd.Series) -> tuple[NDArray, NDArray]:
     """Per axis, the variance explained and its p-value; nothing if the column cannot be tested."""
     from scipy.special import betainc
 
-    slope = pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+    slope = is_quantity(column)
     values: NDArray = (
         numbers_of(column) if slope else groups_of(column, allow_missing=True, warn=False).codes
     )

@@ -32,4 +32,4 @@ def subject_axes(adata: Data, *, key: str = "scsc", mod: str | None = None) -> p
     fit, subjects = result.subject_fit, result.subjects
     index = pd.Index(subjects.names, name=subjects.column)
     table = pd.DataFrame(fit.axes.astype(float), index, list(fit.axis_names))
-    return table.iloc[subjects.order[result.cells_at_hand[subjects.order] > 0]].copy()
+    return table.iloc[result.subjects_at_hand].copy()

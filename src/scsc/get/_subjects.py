@@ -7,6 +7,7 @@ import pandas as pd
 
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import read_two_level
+from scsc._adata.variables import Variables
 
 
 def subjects(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.DataFrame:
@@ -50,9 +51,9 @@ def subjects(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.Da
         "n_cells": n_cells,
     }
     table = pd.DataFrame(columns | judged, pd.Index(subjects.names, name=subjects.column))
-    table = table.iloc[subjects.order[n_cells[subjects.order] > 0]].copy()
+    table = table.iloc[result.subjects_at_hand].copy()
     table["subgroup"] = table["subgroup"].cat.remove_unused_categories()
-    own = result.subject_columns(absent=False).loc[table.index]
+    own = Variables(result).table().loc[table.index]
     names = list(table.columns)
     for name in own.columns:
         while name in names:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from scsc._adata.modality import Data
-from scsc._adata.schema.result import TwoLevelResult, read_fit
+from scsc._adata.schema.any_fit import read_fit
+from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.traces import named_traces
-from scsc._adata.schema.wdmp import read_wdmp
 
 
 def trace(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.DataFrame:
@@ -33,8 +33,7 @@ def trace(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.DataF
     if isinstance(result, TwoLevelResult):
         names, values = named_traces(result)
     else:
-        stored = read_wdmp(adata, mod, key).trace
-        names, values = list(stored.names), stored.values
+        names, values = list(result.trace.names), result.trace.values
     n_chains, n_draws, n_quantities = values.shape
     chain, draw = np.divmod(np.arange(n_chains * n_draws), n_draws)
     table = pd.DataFrame(values.reshape(-1, n_quantities), columns=list(names), copy=True)

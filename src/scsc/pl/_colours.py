@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from scsc._adata.by_subject import varying_groups
 from scsc._adata.columns import obs_column
-from scsc._adata.labels import find_labels, numbers_of
+from scsc._adata.labels import find_labels, is_quantity, numbers_of
 from scsc._adata.lazy import in_memory
 from scsc._adata.modality import Data, modality
 from scsc._adata.schema.labels import Labels
@@ -148,10 +148,6 @@ def default_palette(labels: Sequence[Any]) -> dict[str, Any]:
 def brightness(colours: NDArray) -> NDArray:
     """Of RGBA along the last axis, from 0 to 1."""
     return colours @ np.array([0.3, 0.59, 0.11, 0])
-
-
-def is_quantity(column: pd.Series) -> bool:
-    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
 
 
 def _default_colours(n: int) -> list[Any]:

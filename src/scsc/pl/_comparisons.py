@@ -10,7 +10,7 @@ from scsc._adata.differential import FITTED
 from scsc._adata.labels import find_labels
 from scsc.pl._labels import TITLES
 
-SHARED = "all"
+SHARED_NAME = "all"
 
 
 def rows_with(table: pd.DataFrame, column: str, wanted: object) -> pd.DataFrame:

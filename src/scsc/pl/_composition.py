@@ -12,14 +12,15 @@ from scsc import get
 from scsc._adata.differential import FITTED, without_key
 from scsc._adata.labels import find_labels, read_groups
 from scsc._adata.modality import Data
-from scsc._adata.schema.result import TwoLevelResult, read_fit
-from scsc._adata.schema.wdmp import read_wdmp
+from scsc._adata.schema.any_fit import read_fit
+from scsc._adata.schema.result import TwoLevelResult
+from scsc._adata.schema.wdmp import WdmpResult
 from scsc.pl._bars import bars_size, draw_annotated_bars
 from scsc.pl._colours import Colouring, colour_groups_by, of_fitted, of_labels, palette_of
 from scsc.pl._figure import axes_for, finish
 from scsc.pl._labels import TITLES, add_footnote, listed
 from scsc.pl._samples import (
-    Grouping,
+    SampleLayout,
     draw_samples,
     figure_size,
     frame_types,
@@ -88,7 +89,7 @@ def composition(
     kind = "bars" if columns else kind
     if not isinstance(result, TwoLevelResult):
         table = get.composition(adata, by, donor_key=donor_key, key=key, mod=mod)
-        return finish(_of_wdmp(adata, mod, key, table, kind, columns, ax), show, ax)
+        return finish(_of_wdmp(adata, mod, key, result, table, kind, columns, ax), show, ax)
 
     by = without_key(by, key)
     by = "obs:cell_type" if by == "cell_type" else by
@@ -131,12 +132,13 @@ def _of_wdmp(
     data: Data,
     mod: str | None,
     key: str,
+    result: WdmpResult,
     table: pd.DataFrame,
     kind: str | None,
     columns: list[str],
     ax: Axes | None,
 ) -> Axes:
-    result, means = read_wdmp(data, mod, key), _means(table, "group")
+    means = _means(table, "group")
     group_key, psi_key, psi = result.params.group_key, result.params.psi_key, result.psi
     if kind == "intervals" or (kind is None and len(means) <= _MOST_INTERVALS):
         palette = palette_of(data, mod, group_key, means.index)
@@ -167,7 +169,7 @@ def _means(table: pd.DataFrame, noun: str) -> pd.DataFrame:
 
 
 def _strips(
-    result: TwoLevelResult, by: str, grouping: Grouping, columns: list[str]
+    result: TwoLevelResult, by: str, grouping: SampleLayout, columns: list[str]
 ) -> list[Colouring]:
     data, mod, group = result.data, result.mod, grouping.colouring.values
     group_of_cell = group[np.searchsorted(grouping.subjects, result.subject_of_cell)]
@@ -199,7 +201,7 @@ def _frame(ax: Axes, table: pd.DataFrame, groups: Colouring, title: str) -> None
     frame_types(ax, table["cell_type"].astype(object).unique(), groups, title)
 
 
-def _star_calls(ax: Axes, test: pd.DataFrame, table: pd.DataFrame, grouping: Grouping) -> None:
+def _star_calls(ax: Axes, test: pd.DataFrame, table: pd.DataFrame, grouping: SampleLayout) -> None:
     """Above the group that differs from the reference, or the type if no one group does."""
     if test["log2_fold_change"].isna().all() and test["difference"].isna().all():
         return

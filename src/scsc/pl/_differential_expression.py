@@ -11,7 +11,7 @@ from scsc._adata.differential import without_key
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import read_two_level
 from scsc._adata.symbols import gene_named, symbols_of
-from scsc.pl._comparisons import SHARED, describe, rows_with, title_of
+from scsc.pl._comparisons import SHARED_NAME, describe, rows_with, title_of
 from scsc.pl._figure import axes_for, finish
 from scsc.pl._gene_by_subject import column_of_gene, draw_gene
 from scsc.pl._labels import set_title
@@ -84,7 +84,7 @@ def differential_expression(
         name = gene_named(result.adata, gene, gene_symbols)
         column, grouping = column_of_gene(result, name), read_grouping(result, groupby, donor_key)
         types = types_with_cells(result)
-        if cell_type != SHARED:
+        if cell_type != SHARED_NAME:
             types = np.array([result.cell_types.code(cell_type)])
         axes = axes_for(ax, figure_size(len(types), len(grouping.colouring.legend)))
         draw_gene(axes, result, column, grouping, types)
@@ -99,14 +99,14 @@ def differential_expression(
     table = get.differential_expression(adata, groupby, key=key, mod=mod)
     if table.empty:
         raise ValueError("This subset holds none of the tested genes. Use the full object.")
-    if groupby == "cell_type" and group is None and cell_type != SHARED:
-        group, cell_type = cell_type, SHARED
+    if groupby == "cell_type" and group is None and cell_type != SHARED_NAME:
+        group, cell_type = cell_type, SHARED_NAME
     table = rows_with(table, "group", table["group"].iloc[0] if group is None else group)
     table = rows_with(table, "cell_type", cell_type)
     table = table.assign(gene=symbols_of(result.adata, table["gene"], gene_symbols))
     axes, first = axes_for(ax, (5.5, 4.2)), table.iloc[0]
     draw_volcano(axes, table, n_labels)
-    place = "" if first["cell_type"] == SHARED else f", in type {first['cell_type']}"
+    place = "" if first["cell_type"] == SHARED_NAME else f", in type {first['cell_type']}"
     if first["group"] != first["reference"]:  # As it is for a lone subgroup.
         set_title(axes, title_of(groupby, describe(first["group"], first["reference"])) + place)
     return finish(axes, show, ax)

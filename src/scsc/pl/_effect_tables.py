@@ -12,7 +12,7 @@ from scsc import get
 from scsc._adata.schema.effects import effects_from_sums, pool_effects, type_weights
 from scsc._adata.schema.result import TwoLevelResult
 from scsc.pl._colours import Colouring, of_fitted
-from scsc.pl._comparisons import SHARED, describe, least_change, rows_with, sentence, title_of
+from scsc.pl._comparisons import SHARED_NAME, describe, least_change, rows_with, sentence, title_of
 from scsc.pl._labels import TITLES
 from scsc.pl._samples import types_with_cells
 
@@ -68,14 +68,14 @@ def tested_effects(
         raise ValueError(_NO_GENES)
     groups = table["group"].unique()
     if cell_type is not None or len(groups) > 1:
-        table = rows_with(table, "cell_type", SHARED if cell_type is None else cell_type)
+        table = rows_with(table, "cell_type", SHARED_NAME if cell_type is None else cell_type)
     first, tested = table.iloc[0], table[table["lfsr"].notna()]
     if tested.empty:
         return Effects(pd.DataFrame(), note=sentence(first["note"]))
 
     if len(groups) > 1:
         row, name = "group", ""
-        place = "" if first["cell_type"] == SHARED else f", in type {first['cell_type']}"
+        place = "" if first["cell_type"] == SHARED_NAME else f", in type {first['cell_type']}"
         title = title_of(groupby, f"each against {first['reference']}{place}")
     else:
         row, name = "cell_type", TITLES["cell_type"]

@@ -10,9 +10,9 @@ import pandas as pd
 
 from scsc._adata.columns import obs_column
 from scsc._adata.modality import Data
+from scsc._adata.schema.any_fit import read_fit
 from scsc._adata.schema.records import LEVELS
-from scsc._adata.schema.result import TwoLevelResult, read_fit
-from scsc._adata.schema.wdmp import read_wdmp
+from scsc._adata.schema.result import TwoLevelResult
 from scsc._posterior.partitions import stratified_sample
 from scsc.pl._colours import Colouring, colour_by
 from scsc.pl._figure import finish, literal
@@ -104,7 +104,7 @@ def _checked_slots(data: Data, mod: str | None, key: str, levels: list[str]) -> 
             check_choice("level", level, LEVELS)
             result.of_state(level)
         return ["cell_type", "subgroup", "confidence"]
-    if read_wdmp(data, mod, key).params.cluster == "genes":
+    if result.params.cluster == "genes":
         raise ValueError(
             f"key={key!r} holds clusters of genes, so no cell has a label. Use scsc.pl.wdmp."
         )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scsc._adata.differential import reported_genes
 from scsc._adata.schema.result import TwoLevelResult
 from scsc.pl._colours import of_fitted
-from scsc.pl._samples import Grouping, draw_samples, frame_types
+from scsc.pl._samples import SampleLayout, draw_samples, frame_types
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +29,7 @@ def column_of_gene(result: TwoLevelResult, gene: str) -> int:
 
 
 def draw_gene(
-    ax: Axes, result: TwoLevelResult, column: int, grouping: Grouping, types: NDArray
+    ax: Axes, result: TwoLevelResult, column: int, grouping: SampleLayout, types: NDArray
 ) -> None:
     """Draw a dot for each subject in each of these types, and each group's median."""
     sums = result.sums

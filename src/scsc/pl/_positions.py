@@ -9,13 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from scsc._adata.columns import _for_modality, not_found
+from scsc._adata.columns import not_found, rows_of_modality
 from scsc._adata.embeddings import embedding_key
 from scsc._adata.lazy import in_memory
 from scsc._adata.measurements import read_values
 from scsc._adata.modality import Data, modality
-from scsc._adata.schema.result import TwoLevelResult, read_fit
-from scsc._adata.schema.wdmp import read_wdmp
+from scsc._adata.schema.any_fit import read_fit
+from scsc._adata.schema.result import TwoLevelResult
+from scsc._adata.schema.wdmp import WdmpResult
 from scsc._adata.symbols import symbols_of
 
 _NAMES = {"umap": "UMAP", "tsne": "t-SNE", "pca": "PC"}
@@ -45,7 +46,7 @@ def find_positions(
         return found
     result = read_fit(data, mod, key)
     if not isinstance(result, TwoLevelResult):
-        return _clustered_values(data, mod, key, rows, symbols)
+        return _clustered_values(data, mod, key, result, rows, symbols)
     if result.embedding is not None and result.embedding.shape[1] > 1:
         return Positions(np.asarray(result.embedding)[rows, :2], [f"X_{key} 1", f"X_{key} 2"])
     return _stored(data, mod, "X_pca", rows) or _components(result, rows)
@@ -59,7 +60,7 @@ def _stored(data: Data, mod: str | None, basis: str, rows: NDArray) -> Positions
         return None
     if owner is not adata:
         places = pd.Series(np.arange(owner.n_obs), owner.obs_names)
-        rows = _for_modality(places, data, mod).to_numpy()[rows]
+        rows = rows_of_modality(places, data, mod).to_numpy()[rows]
     points = np.asarray(in_memory(owner.obsm[name]))
     if points.ndim != 2 or points.shape[1] < 2:
         raise ValueError(f"obsm[{name!r}] has fewer than two columns. Choose another basis.")
@@ -68,10 +69,9 @@ def _stored(data: Data, mod: str | None, basis: str, rows: NDArray) -> Positions
 
 
 def _clustered_values(
-    data: Data, mod: str | None, key: str, rows: NDArray, symbols: str | None
+    data: Data, mod: str | None, key: str, result: WdmpResult, rows: NDArray, symbols: str | None
 ) -> Positions:
     """The first two of the dimensions that W-DMP clustered."""
-    result = read_wdmp(data, mod, key)
     params, names = result.params, list(result.features[:2])
     if len(names) < 2:
         if found := _stored(data, mod, "X_pca", rows):

@@ -11,11 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scsc._adata.differential import stored_test
+from scsc._adata.labels import is_quantity
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.variables import Variables
 from scsc._differential.result import Design
-from scsc.get._composition import _grouping
-from scsc.pl._colours import Colouring, is_quantity, of_fitted, of_labels, of_numbers
+from scsc.pl._colours import Colouring, of_fitted, of_labels, of_numbers
 from scsc.pl._labels import TITLES, name_ticks, open_frame
 from scsc.pl._legends import explain_colours
 
@@ -26,7 +26,7 @@ SLOT = 0.8
 """The width that a type's groups share, where types are 1 apart."""
 
 
-class Grouping(NamedTuple):
+class SampleLayout(NamedTuple):
     """Arrays have one entry per subject at hand, in the order of their codes."""
 
     subjects: NDArray
@@ -39,7 +39,7 @@ class Grouping(NamedTuple):
     donor: NDArray | None
 
 
-def read_grouping(result: TwoLevelResult, by: str, donor_key: str | None) -> Grouping:
+def read_grouping(result: TwoLevelResult, by: str, donor_key: str | None) -> SampleLayout:
     """Read ``by`` as a test does. Without ``donor_key``, the donors are those of its test."""
     variables = Variables(result)
     present, design = variables.present, stored_design(result, by)
@@ -57,9 +57,9 @@ def read_grouping(result: TwoLevelResult, by: str, donor_key: str | None) -> Gro
     n_groups = len(colouring.palette or [None])
     offset = group_offsets(colouring.values if colouring.palette else 0, n_groups)
     if quantity is None:
-        return Grouping(present, colouring, offset, SLOT / n_groups, donor)
+        return SampleLayout(present, colouring, offset, SLOT / n_groups, donor)
     along = (quantity - quantity.min()) / (np.ptp(quantity) or 1) - 0.5
-    return Grouping(present, colouring, offset + 0.85 * along * SLOT / n_groups, 0, donor)
+    return SampleLayout(present, colouring, offset + 0.85 * along * SLOT / n_groups, 0, donor)
 
 
 def stored_design(result: TwoLevelResult, by: str) -> Design | None:
@@ -80,7 +80,7 @@ def group_offsets(group: NDArray | int, n_groups: int) -> NDArray:
     return SLOT * ((np.asarray(group) + 0.5) / n_groups - 0.5)
 
 
-def draw_samples(ax: Axes, grouping: Grouping, values: NDArray, **style: Any) -> None:
+def draw_samples(ax: Axes, grouping: SampleLayout, values: NDArray, **style: Any) -> None:
     """Draw subjects x types, where NaN is no dot. ``style`` may have one entry for each dot."""
     from matplotlib.collections import LineCollection
 
@@ -136,7 +136,7 @@ def _of_columns(
 
 def _of_groups(variables: Variables, by: str, title: str) -> Colouring:
     """The groups of ``get.composition``, in its order."""
-    codes, labels = _grouping(variables, by)
+    codes, labels = variables.groups(by)
     labels = replace(labels, column=labels.column.removeprefix("obs:"))
     whole = of_fitted(variables.result.data, variables.result.mod, title, labels, codes)
     return of_labels(title, np.unique(whole.values, return_inverse=True)[1], whole.legend)

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from scsc import get
 from scsc._adata.labels import find_labels, read_groups
 from scsc._adata.modality import Data, modality
-from scsc._adata.schema.result import TwoLevelResult, read_fit, read_two_level
+from scsc._adata.schema.any_fit import read_fit
+from scsc._adata.schema.result import TwoLevelResult, read_two_level
 from scsc._adata.schema.wdmp import read_gene_pairs, read_wdmp
 from scsc._adata.symbols import gene_named, symbols_of
-from scsc.get._similarity import _positions, _sample
+from scsc.get._similarity import chosen_cells, chosen_pairs
 from scsc.pl._colours import (
     Colouring,
     colour_by,
@@ -116,10 +117,10 @@ def _of_cells(
     data: Data, mod: str | None, key: str, names: list | None, columns: list[str]
 ) -> list[Colouring]:
     slot = "cell_type" if isinstance(read_fit(data, mod, key), TwoLevelResult) else "cluster"
-    cells = modality(data, mod).obs_names
-    clusters = colour_by(data, mod, f"{key}_{slot}", np.arange(len(cells)), TITLES[slot])
+    adata = modality(data, mod)
+    clusters = colour_by(data, mod, f"{key}_{slot}", np.arange(adata.n_obs), TITLES[slot])
     # The getter's own choice of rows: the names that it returns may repeat.
-    rows = _sample(clusters.values) if names is None else _positions(cells, names, "cells")
+    rows = chosen_cells(adata, clusters.values, names)
     return [clusters.take(rows), *(colour_by(data, mod, name, rows) for name in columns)]
 
 
@@ -134,12 +135,8 @@ def _of_genes(
 ) -> list[Colouring]:
     """``groups`` and ``genes`` name each pair."""
     result, table = read_wdmp(data, mod, key), read_gene_pairs(data, mod, key).cluster
-    modelled = np.flatnonzero(table[:, 0] >= 0)
     # The getter's own choice of pairs: the names that it returns may repeat.
-    if names is not None:
-        modelled = modelled[_positions(modality(data, mod).var_names[modelled], names, "genes")]
-    clusters = table[modelled].T.ravel()
-    clusters = clusters[_sample(clusters)] if names is None else clusters
+    clusters = table[chosen_pairs(modality(data, mod), table, names)]
     gene_codes, gene_names = pd.factorize(genes)
     strips = [
         of_labels(TITLES["cluster"], clusters, default_palette(list(result.clusters))),

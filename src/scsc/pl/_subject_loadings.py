@@ -12,7 +12,7 @@ from scsc._adata.modality import Data
 from scsc._adata.schema.result import read_two_level
 from scsc._adata.symbols import symbols_of
 from scsc.pl._colours import DOWN, UP
-from scsc.pl._comparisons import SHARED
+from scsc.pl._comparisons import SHARED_NAME
 from scsc.pl._figure import axes_for, finish
 from scsc.pl._labels import name_ticks, open_frame, set_title
 from scsc.pl._subjects import axis_title, chosen_axes
@@ -70,7 +70,7 @@ def subject_loadings(
     if axis.startswith("expression"):
         genes = symbols_of(result.adata, table["gene"], gene_symbols)
         pairs = zip(genes, names, strict=True)
-        names = [gene if place == SHARED else f"{gene} in {place}" for gene, place in pairs]
+        names = [gene if place == SHARED_NAME else f"{gene} in {place}" for gene, place in pairs]
     elif "subtype" in table:
         pairs = zip(names, table["subtype"], strict=True)
         names = [f"{place}, subtype {subtype}" for place, subtype in pairs]

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from scsc import get
-from scsc._adata.differential import lacks_cells
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import TwoLevelResult, read_two_level
+from scsc._adata.subsets import lacks_cells
 from scsc._adata.symbols import symbols_of
 from scsc.pl._colours import Colouring, subject_colours
 from scsc.pl._composition import composition

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from scsc._adata.design import read_design
-from scsc._adata.differential import FITTED, warn_of_removed_cells, without_key
+from scsc._adata.differential import FITTED, without_key
 from scsc._adata.schema.result import read_two_level
+from scsc._adata.subsets import warn_of_removed_cells
 from scsc._differential.replicates import is_confounded
 from scsc._differential.summary import LEAST_ADJUSTMENT
 from scsc.tl._arguments import check_positive, make_runner

@@ -9,7 +9,9 @@ import numpy as np
 from scsc._adata.design import fitted_design
 from scsc._adata.differential import FITTED, store_test, stored_designs
 from scsc._adata.markers import marker_tables
+from scsc._adata.schema.effects import store_subgroup_effects
 from scsc._adata.schema.result import TwoLevelResult
+from scsc._adata.schema.writing import store_markers
 from scsc._differential.credible import credible_intervals
 from scsc._differential.result import REST, Design, DifferentialTest, GeneIntervals
 from scsc._differential.summary import shared_effects
@@ -45,12 +47,10 @@ def add_test(result: TwoLevelResult, design: Design, n_threads: int | None) -> N
     if test.genes is None:
         return
     if design.groupby == "cell_type" and design.reference == REST:
-        result.entries.beside["markers"] = marker_tables(result, test.genes.evidence)
+        store_markers(result, marker_tables(result, test.genes.evidence))
     if design.groupby == "subgroup" and result.credible is None:
         effects = shared_effects(test.genes, design.reference, len(result.subgroups))
-        result.entries.varm["subgroup_effects"] = np.pad(effects, [(0, 1), (0, 0)])[
-            result.sums_column
-        ]
+        store_subgroup_effects(result, effects)
 
 
 def _renewed(result: TwoLevelResult, groupby: str, old: Design | None) -> Design:

@@ -51,7 +51,7 @@ def ingested(
         has_unknown = bool(max(cells.state.max(), cells.draws.max()) > origin.max())
         origin = np.append(origin, model.n_states) if has_unknown else origin
         if (origin != np.arange(len(origin))).any():
-            fitted = reference.entries.obsm["X"], reference.state_of_cell
+            fitted = reference.required_embedding(), reference.state_of_cell
             cells = choose_parts(cells, origin, *fitted, rng)
         sums = sum_cells(counts, units, cells.state, size_factors)
         subjects = _placed(reference, cohort, sums.pooled(origin), rng)

@@ -2,7 +2,7 @@
 
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import read_two_level
-from scsc._adata.schema.writing import with_types
+from scsc._adata.schema.writing import store_resolution, with_types
 from scsc.tl._arguments import check_positive
 from scsc.tl._cell_types import cut_levels, refreshed
 
@@ -47,7 +47,7 @@ def merge_states(
             f"The fit had {result.cells_by_state.sum():,} cells and this object has "
             f"{result.adata.n_obs:,}. Merge states before subsetting, or fit the subset."
         )
-    result.entries.uns["params"] = {**result.params, "resolution": resolution}
+    store_resolution(result, resolution)
     sizes = result.cells_by_state.sum(axis=0)
     levels = cut_levels(result.tree, resolution, sizes)
     levels = {level: cut for level, cut in levels.items() if result.has_level(level)}

@@ -102,14 +102,15 @@ def two_level_cluster(
         Chains search from ``"many"`` clusters (the upper bounds and more), from ``"one"``, or from
         the cell labels in a column of obs.
     n_chains
-        Independently started chains. ``None`` takes the model's own number: several short chains
-        in a cohort, and 2 in the original model.
+        Independently started chains. ``None`` is 8 in a cohort, and 2 in the original model.
     n_warmup
-        Sweeps that are dropped after the search: in the original model by default 12, or 4 from
-        20,000 cells up. The numbers used are in ``uns[key_added]["params"]``.
+        Sweeps that are dropped after the search: by default 4 in a cohort, and in the original
+        model 12, or 4 from 20,000 cells up. The numbers used are in
+        ``uns[key_added]["params"]``.
     n_draws
-        Draws that each chain keeps: in the original model five to a sweep, and by default 250, or
-        70 from 20,000 cells up. In a cohort, fewer chains by default keep more draws each.
+        Draws that each chain keeps. In a cohort there is one to a sweep, and by default 16, or
+        more with fewer than 8 chains. In the original model there are five to a sweep, and by
+        default 250, or 70 from 20,000 cells up.
     rng
         A seed or generator. Nothing else changes the result.
     n_jobs

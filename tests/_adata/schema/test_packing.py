@@ -7,8 +7,9 @@ import pytest
 from numpy.typing import NDArray
 from scipy import sparse
 
-from scsc._adata.schema.packing import drop, narrow, pack, slots_of, unpack
-from scsc._adata.store import Result, check_key, read_result, write_result
+from scsc._adata.entries import Result
+from scsc._adata.schema.packing import narrow, pack, unpack
+from scsc._adata.store import read_result, write_result
 from scsc._axes import PerCell, PerGene
 from tests.forms import assert_same, cohort, opened, quiet_zarr
 
@@ -18,13 +19,17 @@ pytestmark = quiet_zarr
 @dataclass(frozen=True)
 class Inner:
     codes: NDArray
-    per_gene: PerGene | None = None
+
+
+@dataclass(frozen=True)
+class Aligned:
+    per_cell: PerCell
+    per_gene: PerGene | None
 
 
 @dataclass(frozen=True)
 class Outer:
     counts: sparse.csr_array
-    per_cell: PerCell
     inner: Inner
     several: tuple[Inner, ...]
     by_name: dict[str, NDArray]
@@ -38,8 +43,7 @@ class Outer:
 
 RECORD = Outer(
     counts=sparse.csr_array(np.array([[0, 255, 256], [2**40, 0, 1]])),
-    per_cell=np.arange(96),
-    inner=Inner(np.array([-1, 128]), np.arange(60.0).reshape(30, 2)),
+    inner=Inner(np.array([-1, 128])),
     several=tuple(Inner(np.array([index])) for index in range(11)),
     by_name={"a": np.array([200, 100]), "b": np.zeros((2, 0))},
     names=("a/b", "é"),
@@ -52,13 +56,15 @@ RECORD = Outer(
 
 def written(record=RECORD):
     adata, result = cohort(), Result(uns={"params": {"tool": "wdmp"}})
-    pack(result, record, "some", "place", prefix="my_")
+    pack(result, record, "some", "place")
+    result.obs["per_cell"] = np.arange(96)
+    result.varm["per_gene"] = np.arange(60.0).reshape(30, 2)
     write_result(adata, "fit", result)
     return adata
 
 
 def read(adata, cls=Outer):
-    return unpack(read_result(adata, "fit"), cls, "some", "place", prefix="my_")
+    return unpack(read_result(adata, "fit"), cls, "some", "place")
 
 
 @pytest.mark.parametrize("where", ["h5ad", "zarr", "lazy_zarr"])
@@ -72,8 +78,8 @@ def test_a_record_survives_the_disk(where, tmp_path):
 
 
 def test_aligned_fields_follow_a_subset():
-    record = read(written()[10:12, 5:6])
-    assert (record.per_cell.tolist(), record.inner.per_gene.tolist()) == ([10, 11], [[10, 11]])
+    record = read(written()[10:12, 5:6], Aligned)
+    assert (record.per_cell.tolist(), record.per_gene.tolist()) == ([10, 11], [[10, 11]])
 
 
 @pytest.mark.parametrize(
@@ -87,26 +93,16 @@ def test_integers_take_the_least_room(values, dtype):
 def test_a_new_record_leaves_nothing_of_the_old_and_the_object_alone():
     adata = written()
     result = read_result(adata, "fit")
-    pack(result, replace(RECORD, inner=Inner(np.arange(2))), "some", "place", prefix="my_")
-    assert not result.varm
-    drop(result, "some", "place", cls=Outer, prefix="my_")
-    assert not result.obs
-    assert not result.uns["some"]
+    pack(result, Inner(np.arange(2)), "some", "place")
+    assert list(result.find("some", "place")) == ["codes"]
     assert read(adata).number == 3
 
 
 def test_what_is_lost_is_named():
     adata = written()
-    del adata.varm["fit_my_per_gene"]
-    with pytest.raises(KeyError, match=r"varm\['fit_my_per_gene'\] is missing"):
-        read(adata)
+    del adata.varm["fit_per_gene"]
+    with pytest.raises(KeyError, match=r"varm\['fit_per_gene'\] is missing"):
+        read(adata, Aligned)
     del adata.uns["fit"]["some"]["place"]["counts"]
     with pytest.raises(KeyError, match="lacks 'counts'"):
         read(adata)
-
-
-def test_a_records_slots_are_checked():
-    adata = cohort()
-    adata.varm["fit_my_per_gene"] = np.ones((30, 2))
-    with pytest.raises(ValueError, match="would replace varm"):
-        check_key(adata, "fit", slots_of(Outer, "my_"))

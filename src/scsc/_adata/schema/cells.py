@@ -14,11 +14,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scsc._adata.columns import obs_column
+from scsc._adata.entries import Result
 from scsc._adata.labels import find_labels, groups_of
 from scsc._adata.lazy import in_memory
 from scsc._adata.schema.labels import Labels, as_names, follow
 from scsc._adata.schema.packing import narrow
-from scsc._adata.store import Result
 
 if TYPE_CHECKING:
     from scsc._adata.schema.result import TwoLevelResult

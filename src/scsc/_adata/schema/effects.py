@@ -24,6 +24,11 @@ def store_effects(result: TwoLevelResult, modelled: NDArray | None = None) -> No
     varm["cell_type_effects"] = pool_effects(varm["state_effects"], weights)
 
 
+def store_subgroup_effects(result: TwoLevelResult, effects: NDArray) -> None:
+    """From columns of the sums x subgroups. Genes without counts get zeros."""
+    result.entries.varm["subgroup_effects"] = np.pad(effects, [(0, 1), (0, 0)])[result.sums_column]
+
+
 def effects_from_sums(result: TwoLevelResult, rows: NDArray) -> NDArray:
     """Some genes of var x states: mean counts at a size factor of 1, less the subgroups' effects.
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scsc._adata.features import Genes
 from scsc._adata.schema.cells import store_names
 from scsc._adata.schema.packing import pack
-from scsc._adata.schema.records import Subgroups, Traces
+from scsc._adata.schema.records import StoredTraces, Subgroups
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.writing import over_var, with_subgroups
 from scsc._cohort.result import CohortFit
@@ -39,7 +39,7 @@ def with_cohort_fit(result: TwoLevelResult, fit: CohortFit, genes: Genes) -> Two
     kept = np.arange(n_draws) * n_own // n_draws
     n_subgroups = _count_subgroups(result, subjects.draws)
     scalars = fit.traces.scalars | {"n_subgroups": n_subgroups[:, kept]}
-    traces = Traces(
+    traces = StoredTraces(
         genes=_unique(genes.names[fit.traces.genes]),
         state_effects=fit.traces.state_effects.astype(np.float32),
         state_shares=fit.traces.state_shares,
@@ -72,7 +72,7 @@ def with_original_fit(
     scalars |= fit.traces | {"n_subgroups": _count_subgroups(result, fit.subgroup_draws)}
     scalars["n_cell_types"] = scalars["n_states"]
     of_states = agreement(list(fit.chain_states))
-    traces = Traces(
+    traces = StoredTraces(
         genes=traced,
         **{name: values.draws[:, :, fit.traced_genes] for name, values in effects.items()},
         names=tuple(scalars),

@@ -11,7 +11,7 @@ from scsc._adata.labels import find_labels
 from scsc._adata.schema.cells import colours_of, column_at, store_names
 from scsc._adata.schema.labels import as_names
 from scsc._adata.schema.packing import pack
-from scsc._adata.schema.records import LEVELS, States, Subgroups
+from scsc._adata.schema.records import LEVELS, Subgroups
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.writing import with_subgroups, with_tree, with_types
 from scsc._cohort.subjects.result import SubjectFit
@@ -36,7 +36,8 @@ def with_reference(
 
     tree, states = reference.tree, reference.state_record
     if has_unknown:
-        tree, states = _with_stray_leaf(tree), _with_stray_state(states)
+        tree = _with_stray_leaf(tree)
+        states = states.changed(lambda codes: np.append(codes, codes.max() + 1))
     levels = {
         level: _level(reference, level, has_unknown)
         for level in LEVELS[:-1]
@@ -72,11 +73,6 @@ def _level(reference: TwoLevelResult, level: str, has_unknown: bool) -> tuple[ND
         names = names if UNKNOWN in names else as_names([*names, UNKNOWN])
         codes = np.append(codes, find_labels([UNKNOWN], names))
     return codes, names
-
-
-def _with_stray_state(states: States) -> States:
-    kept = {name: codes for name, codes in vars(states).items() if codes is not None}
-    return States(**{name: np.append(codes, codes.max() + 1) for name, codes in kept.items()})
 
 
 def _with_stray_leaf(tree: StateTree) -> StateTree:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from scsc._adata.entries import Result
 from scsc._adata.schema.cells import stamp_of, store_names
 from scsc._adata.schema.labels import numbered
 from scsc._adata.schema.old_tests import migrate_tests
 from scsc._adata.schema.packing import pack
-from scsc._adata.schema.records import Subgroups, Traces
-from scsc._adata.store import Result
+from scsc._adata.schema.records import StoredTraces, Subgroups
 from scsc._differential.result import CredibleDifferences
 
 
@@ -51,7 +51,7 @@ def _traces(result: Result) -> None:
     family = np.array([name.partition("[")[0] for name in names])
     others, shape = ~np.isin(family, ["mu", "beta"]), (*values.shape[:2], len(genes))
     effects = values[..., family == "beta"].reshape(*shape, np.sum(family == "beta") // len(genes))
-    traces = Traces(
+    traces = StoredTraces(
         genes=tuple(genes),
         state_effects=result.find("state_trace", "values"),
         subgroup_effects=np.concatenate([np.zeros((*shape, 1)), effects], axis=-1),

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scsc._adata.entries import Result
 from scsc._adata.schema.packing import pack
-from scsc._adata.store import Result
 from scsc._differential.result import (
     SHARED,
     Comparisons,

@@ -1,13 +1,12 @@
 """Frozen dataclasses to and from what h5ad and zarr can hold.
 
-A record becomes a dictionary in uns, except for its ``PerCell`` and ``PerGene`` fields, which
-records inside tuples and dictionaries cannot have. Type hints guide the way back, so that no class
-name is stored and classes may be renamed or moved. Files do not keep the order of a dictionary.
+A record becomes a dictionary in uns. Type hints guide the way back, so that no class name is stored
+and classes may be renamed or moved. Files do not keep the order of a dictionary.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -17,46 +16,26 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from scsc._adata.store import Result
+from scsc._adata.entries import Result
 
 Record = TypeVar("Record")
 _BYTE = 255
 
 
-def pack(result: Result, record: Any, *path: str, prefix: str = "") -> None:
-    """Put a record at ``uns[key][path]``, in place of what is there, or without a path beside it.
-
-    Its aligned fields become ``"<key>_<prefix><field>"`` in obs, obsm, var or varm.
-    """
-    drop(result, cls=type(record), prefix=prefix)
-    packed = _encode(record, result, prefix)
+def pack(result: Result, record: Any, *path: str) -> None:
+    """Put a record at ``uns[key][path]``, in place of what is there; without a path, beside it."""
     if path:
-        _parent(result, path)[path[-1]] = packed
+        _parent(result, path)[path[-1]] = _encode(record)
     else:
-        result.uns |= packed
+        result.uns |= _encode(record)
 
 
-def unpack(result: Result, cls: type[Record], *path: str, prefix: str = "") -> Record:
-    """The record that ``pack`` stored, or as much of it as ``cls`` has fields for."""
-    return _decode(result.find(*path), cls, result, prefix)
+def unpack(result: Result, cls: type[Record], *path: str) -> Record:
+    """The record that ``pack`` stored, or as much of it as ``cls`` has fields for.
 
-
-def drop(result: Result, *path: str, cls: type | None = None, prefix: str = "") -> None:
-    """Remove what lies at a path of uns, and the aligned fields of ``cls``."""
-    if path:
-        _parent(result, path).pop(path[-1], None)
-    for slot, names in slots_of(cls, prefix).items() if cls else ():
-        for name in names:
-            getattr(result, slot).pop(name, None)
-
-
-def slots_of(cls: type, prefix: str = "") -> dict[str, list[str]]:
-    """Where the aligned fields of a record may go, for ``check_key``."""
-    slots: dict[str, list[str]] = {}
-    for axis, name in _aligned(cls, prefix):
-        for slot in (axis, f"{axis}m"):
-            slots.setdefault(slot, []).append(name)
-    return slots
+    ``PerCell`` and ``PerGene`` fields are read from ``"<key>_<field>"`` in obs, obsm, var or varm.
+    """
+    return _decode(result.find(*path), cls, result)
 
 
 def narrow(values: NDArray) -> NDArray:
@@ -90,47 +69,30 @@ def _hints(cls: type) -> dict[str, tuple[Any, str | None, bool]]:
     return found
 
 
-def _aligned(cls: Any, prefix: str) -> Iterator[tuple[str, str]]:
-    for name, (hint, axis, _) in _hints(cls).items():
-        if axis:
-            yield axis, prefix + name
-        elif is_dataclass(hint):
-            yield from _aligned(hint, prefix)
-
-
-def _encode(value: Any, result: Result, prefix: str) -> Any:
-    cls: Any = type(value)
+def _encode(value: Any) -> Any:
     if is_dataclass(value):
-        packed = {}
-        for name, (_, axis, _) in _hints(cls).items():
-            if (entry := getattr(value, name)) is None:
-                continue
-            if axis:
-                slot = axis if entry.ndim == 1 else f"{axis}m"
-                getattr(result, slot)[prefix + name] = narrow(entry)
-            else:
-                packed[name] = _encode(entry, result, prefix)
-        return packed
+        named = {field.name: getattr(value, field.name) for field in fields(value)}
+        return {name: _encode(entry) for name, entry in named.items() if entry is not None}
     if isinstance(value, tuple):
         if all(isinstance(entry, str) for entry in value):
             return np.array(value, dtype=object)
         value = {str(index): entry for index, entry in enumerate(value)}
     if isinstance(value, dict):
-        return {name: _encode(entry, result, prefix) for name, entry in value.items()}
+        return {name: _encode(entry) for name, entry in value.items()}
     if sparse.issparse(value):
         return _encode_sparse(sparse.csr_array(value))
     return narrow(value) if isinstance(value, np.ndarray) else value
 
 
-def _decode(stored: Any, hint: Any, result: Result, prefix: str) -> Any:
+def _decode(stored: Any, hint: Any, result: Result) -> Any:
     if is_dataclass(hint):
-        return _decode_record(stored, hint, result, prefix)
+        return _decode_record(stored, hint, result)
     if get_origin(hint) is tuple:
         if isinstance(stored, Mapping):
             stored = [stored[str(index)] for index in range(len(stored))]
-        return tuple(_decode(entry, get_args(hint)[0], Result(), "") for entry in stored)
+        return tuple(_decode(entry, get_args(hint)[0], Result()) for entry in stored)
     if get_origin(hint) is dict:
-        return {k: _decode(v, get_args(hint)[1], Result(), "") for k, v in stored.items()}
+        return {k: _decode(v, get_args(hint)[1], Result()) for k, v in stored.items()}
     if hint is sparse.csr_array:
         return sparse.csr_array(stored) if sparse.issparse(stored) else _decode_sparse(stored)
     if hint in (bool, int, float, str):
@@ -140,19 +102,19 @@ def _decode(stored: Any, hint: Any, result: Result, prefix: str) -> Any:
     return stored.astype(np.int64) if is_integer else stored
 
 
-def _decode_record(stored: Mapping, cls: Any, result: Result, prefix: str) -> Any:
+def _decode_record(stored: Mapping, cls: Any, result: Result) -> Any:
     values: dict[str, Any] = {}
     for field in fields(cls):
         hint, axis, optional = _hints(cls)[field.name]
         if axis:
-            name, slots = prefix + field.name, (axis, f"{axis}m")
+            name, slots = field.name, (axis, f"{axis}m")
             slot = next((slot for slot in slots if result.lists(slot, name)), None)
             if slot or not optional:
                 values[field.name] = np.asarray(getattr(result, slot or axis)[name])
             else:
                 values[field.name] = None
         elif field.name in stored:
-            values[field.name] = _decode(stored[field.name], hint, result, prefix)
+            values[field.name] = _decode(stored[field.name], hint, result)
         elif optional:
             values[field.name] = None
         elif get_origin(hint) is dict:  # anndata.concat drops an empty one.

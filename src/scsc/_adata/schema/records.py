@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,6 +56,11 @@ class States:
     """Its type when the subjects were fitted."""
     fitted_subtype: NDArray
 
+    def changed(self, change: Callable[[NDArray], NDArray]) -> States:
+        """With each of its arrays changed alike."""
+        kept = {name: codes for name, codes in vars(self).items() if codes is not None}
+        return States(**{name: change(codes) for name, codes in kept.items()})
+
 
 @dataclass(frozen=True, kw_only=True)
 class Subgroups:
@@ -70,7 +76,7 @@ class Subgroups:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Traces:
+class StoredTraces:
     """The kept draws, each array chains x draws x ... They are by state, as types may change."""
 
     genes: tuple[str, ...]

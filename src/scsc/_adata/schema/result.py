@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
 
-from scsc._adata.by_subject import constant_columns
-from scsc._adata.columns import obs_frame
-from scsc._adata.labels import Groups
+from scsc._adata.entries import Result
 from scsc._adata.modality import Data, modality
 from scsc._adata.schema.cells import CellCodes, read_cell_codes, read_labels, stored_names
 from scsc._adata.schema.labels import Labels
 from scsc._adata.schema.packing import unpack
-from scsc._adata.schema.records import SLOTS, TOOL, States, Subgroups, SumRows, Traces
-from scsc._adata.store import Result, read_result, write_result
+from scsc._adata.schema.records import SLOTS, TOOL, States, StoredTraces, Subgroups, SumRows
+from scsc._adata.store import read_result, write_result
 from scsc._cohort.cells.model import CellModel
 from scsc._cohort.subjects.result import SubjectFit
 from scsc._differential.result import CredibleDifferences
@@ -31,16 +28,11 @@ Record = TypeVar("Record")
 
 def read_two_level(data: Data, mod: str | None, key: str) -> TwoLevelResult:
     """The two-level fit under ``key``. Cells that belong to another fit are refused at once."""
-    return cast(TwoLevelResult, read_fit(data, mod, key, TOOL))
+    return two_level_result(data, mod, key, read_result(modality(data, mod), key, TOOL))
 
 
-def read_fit(
-    data: Data, mod: str | None, key: str, tool: str | None = None
-) -> TwoLevelResult | Result:
-    """The same, or the entries of a result of W-DMP."""
-    entries = read_result(modality(data, mod), key, tool)
-    if entries.uns["params"]["tool"] != TOOL:
-        return entries
+def two_level_result(data: Data, mod: str | None, key: str, entries: Result) -> TwoLevelResult:
+    """The same, from entries that have been read."""
     result = TwoLevelResult(data, mod, key, entries)
     entries.find("stamp")
     if "codes" in entries.obsm:
@@ -87,6 +79,10 @@ class TwoLevelResult:
     @property
     def resolution(self) -> float:
         return float(self.params["resolution"])
+
+    def own_columns(self, table: Literal["obs", "var"]) -> list[str]:
+        """The columns that the fit wrote."""
+        return [f"{self.key}_{name}" for name in getattr(self.entries, table)]
 
     # Names
 
@@ -158,6 +154,10 @@ class TwoLevelResult:
     @property
     def embedding(self) -> NDArray | None:
         return self.entries.obsm.get("X")
+
+    def required_embedding(self) -> NDArray:
+        """As ``embedding``, but says what to do if it is missing."""
+        return self.entries.obsm["X"]
 
     @property
     def cells_at_hand(self) -> NDArray:
@@ -248,6 +248,10 @@ class TwoLevelResult:
         return stored_names(self.entries, "gene")
 
     @property
+    def has_sums_column(self) -> bool:
+        return "sums_column" in self.entries.var
+
+    @property
     def sums_column(self) -> NDArray:
         """Per gene of var, its column of the sums, or -1."""
         return np.nan_to_num(np.asarray(self.entries.var["sums_column"], float), nan=-1).astype(int)
@@ -288,17 +292,11 @@ class TwoLevelResult:
         draws = self.subject_fit.draws if self.has_model else self.subgroup_record.draws
         return None if draws is None else draws.reshape(-1, draws.shape[-1])
 
-    def subject_columns(self, absent: bool = True) -> pd.DataFrame:
-        """The user's columns of obs that are constant in a subject, with a row for each code.
-
-        Subjects without cells at hand have NaN, or no row unless ``absent``.
-        """
-        subjects, frame = self.subjects, obs_frame(self.data, self.mod)
-        own = {subjects.column, *(f"{self.key}_{name}" for name in self.entries.obs)}
-        present, codes = np.unique(self.subject_of_cell, return_inverse=True)
-        frame = frame.loc[:, ~frame.columns.isin(own)]
-        table = constant_columns(frame, Groups(codes, subjects.names[present]))
-        return table.reindex(pd.Index(subjects.names, dtype=object)) if absent else table
+    @property
+    def subjects_at_hand(self) -> NDArray:
+        """The codes of those that have cells here, in the user's order."""
+        order = self.subjects.order
+        return order[self.cells_at_hand[order] > 0]
 
     # The models' own records
 
@@ -326,8 +324,8 @@ class TwoLevelResult:
         return "traces" in self.entries.uns
 
     @cached_property
-    def traces(self) -> Traces:
-        return unpack(self.entries, Traces, "traces")
+    def traces(self) -> StoredTraces:
+        return unpack(self.entries, StoredTraces, "traces")
 
     @property
     def credible(self) -> CredibleDifferences | None:

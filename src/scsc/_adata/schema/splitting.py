@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scsc._adata.schema.cells import stamp_of, store_cell_codes
 from scsc._adata.schema.effects import effects_from_sums
 from scsc._adata.schema.packing import pack
-from scsc._adata.schema.records import States
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.writing import with_tree
 from scsc._posterior.types import StateTree
@@ -31,8 +30,7 @@ def with_split_states(
     before = effects_from_sums(result, modelled)[:, source]
     linkages = [_with_twigs(each, source[n_old:]) for each in (tree.linkage, *tree.draw_linkages)]
     of_draws = np.array(linkages[1:], tree.draw_linkages.dtype).reshape(-1, *linkages[0].shape)
-    kept = {name: codes for name, codes in vars(result.state_record).items() if codes is not None}
-    record = States(**{name: codes[source] for name, codes in kept.items()})
+    record = result.state_record.changed(lambda codes: codes[source])
 
     entries.uns["stamp"] = stamp_of(draws[:1000], sums.size)
     store_cell_codes(entries, result.cell_codes._replace(state=states))

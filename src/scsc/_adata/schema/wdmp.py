@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from scsc._adata.entries import Result
 from scsc._adata.labels import categories_of
 from scsc._adata.modality import Data, modality
 from scsc._adata.schema.packing import unpack
-from scsc._adata.store import Result, read_result
-from scsc._axes import PerGene
+from scsc._adata.store import read_result
+from scsc._axes import PerCell, PerGene
 from scsc._posterior.partitions import contingency
 from scsc._wdmp.priors import WdmpPriors
 from scsc._wdmp.result import Atoms, Histogram
@@ -102,6 +103,22 @@ class GenePairs:
     expression: PerGene | None
 
 
+@dataclass(frozen=True)
+class RowDraws:
+    """For the rows at hand, the reported cluster and its draws."""
+
+    cluster: PerCell
+    draws: PerCell
+
+
+@dataclass(frozen=True)
+class PairDraws:
+    """The same for genes x groups."""
+
+    cluster: PerGene
+    draws: PerGene
+
+
 def read_wdmp(data: Data, mod: str | None, key: str) -> WdmpResult:
     """The fit under ``key``."""
     return unpack(read_result(modality(data, mod), key, "wdmp"), WdmpResult)
@@ -115,6 +132,14 @@ def read_gene_pairs(data: Data, mod: str | None, key: str) -> GenePairs:
             f"key={key!r} holds clusters of rows. Run scsc.tl.wdmp with cluster='genes'."
         )
     return unpack(result, GenePairs)
+
+
+def read_row_draws(data: Data, mod: str | None, key: str) -> RowDraws:
+    return unpack(read_result(modality(data, mod), key, "wdmp"), RowDraws)
+
+
+def read_pair_draws(data: Data, mod: str | None, key: str) -> PairDraws:
+    return unpack(read_result(modality(data, mod), key, "wdmp"), PairDraws)
 
 
 def read_wdmp_composition(data: Data, mod: str | None, key: str) -> pd.DataFrame:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from scsc._adata.entries import Result
 from scsc._adata.measurements import Values
 from scsc._adata.schema.labels import as_categorical, as_names, numbered
 from scsc._adata.schema.packing import pack
 from scsc._adata.schema.traces import NamedTraces, diagnostics_table
 from scsc._adata.schema.wdmp import StoredPsi, WdmpParams, WdmpResult, WdmpTrace
-from scsc._adata.store import Result
 from scsc._posterior.diagnostics import agreement
 from scsc._posterior.partitions import count_posterior, evenly_spaced
 from scsc._wdmp.result import WdmpFit

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from scsc._adata.entries import Result
 from scsc._adata.features import Genes
 from scsc._adata.modality import Data, modality
 from scsc._adata.schema.cells import CellCodes, stamp_of, store_cell_codes, store_names
@@ -16,7 +17,6 @@ from scsc._adata.schema.labels import Labels, as_categorical, numbered
 from scsc._adata.schema.packing import narrow, pack
 from scsc._adata.schema.records import States, Subgroups
 from scsc._adata.schema.result import TwoLevelResult
-from scsc._adata.store import Result
 from scsc._cells import Units
 from scsc._posterior.partitions import count_clusters, count_posterior
 from scsc._posterior.types import StateTree, type_probabilities
@@ -117,9 +117,18 @@ def with_types(
     return result
 
 
+def store_markers(result: TwoLevelResult, tables: dict[str, Any]) -> None:
+    result.entries.beside["markers"] = tables
+
+
+def store_resolution(result: TwoLevelResult, resolution: float) -> None:
+    """``with_types`` must follow."""
+    result.entries.uns["params"] = {**result.params, "resolution": resolution}
+
+
 def _numbers_of_types(result: TwoLevelResult) -> NDArray:
     """In each draw: as the sampler counted them, or else from the draws' trees."""
-    if "traces" in result.entries.uns and result.types_as_fitted is not None:
+    if result.has_traces and result.types_as_fitted is not None:
         traces = result.traces
         if "n_cell_types" in traces.names:
             return traces.values[..., traces.names.index("n_cell_types")].astype(int)
