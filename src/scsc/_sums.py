@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +48,10 @@ class Sums:
     def cells(self) -> NDArray:
         """Numbers of cells, subjects x labels."""
         return sparse.coo_array((self.n_cells, (self.subject, self.label))).toarray()
+
+    def take(self, rows: NDArray) -> Sums:
+        """The rows at these positions."""
+        return Sums(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def pooled(self, new_label: NDArray) -> Sums:
         """The sums after each label has become ``new_label[label]``."""

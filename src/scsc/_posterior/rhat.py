@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+LARGEST_RHAT = 1.1
+"""Above this, a trace counts as not converged."""
+
 
 def rhat(traces: NDArray) -> NDArray:
     """Rank-normalised split R-hat (Vehtari et al. 2021) of chains x draws x quantities.

@@ -9,13 +9,13 @@ from scsc._mcmc.chains import Chain
 from scsc._mcmc.jit import inline, kernel
 from scsc._wdmp.likelihood import load_item, log_densities, new_batch, prepare_atoms
 from scsc._wdmp.mixture import move_items
-from scsc._wdmp.state import BATCH, Items, Mixture
+from scsc._wdmp.state import BATCH, Items, MixtureState
 
 _WORK_FOR_THREADS = 2e6  # Below this, handing out blocks costs more than it saves.
 
 
 def allocate(
-    mixture: Mixture, items: Items, weights: NDArray, atoms: NDArray, chain: Chain
+    mixture: MixtureState, items: Items, weights: NDArray, atoms: NDArray, chain: Chain
 ) -> float:
     """Redraw the labels, and return the log likelihood of the standardised values."""
     n_items = len(mixture.labels)

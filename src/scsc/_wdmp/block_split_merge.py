@@ -10,7 +10,7 @@ from scsc._mcmc.jit import inline, kernel
 from scsc._wdmp.block_weights import BlockState, log_counts
 from scsc._wdmp.mixture import absorb
 from scsc._wdmp.split_merge import apply_split, is_accepted, pick_pair, propose_halves
-from scsc._wdmp.state import Items, Mixture, MixtureModel
+from scsc._wdmp.state import Items, MixtureModel, MixtureState
 from scsc._wdmp.variates import TINY, draw_gamma
 
 
@@ -18,7 +18,7 @@ from scsc._wdmp.variates import TINY, draw_gamma
 def split_merge_blocks(
     model: MixtureModel,
     items: Items,
-    mixture: Mixture,
+    mixture: MixtureState,
     state: BlockState,
     n_attempts: int,
     rng: Generator,

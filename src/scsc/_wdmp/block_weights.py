@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scsc._mcmc.jit import inline, kernel
 from scsc._wdmp.mixture import absorb, is_empty
 from scsc._wdmp.series import draw_borrowed, draw_shape, log_laguerre
-from scsc._wdmp.state import MAX_COMPONENTS, Mixture, MixtureModel
+from scsc._wdmp.state import MAX_COMPONENTS, MixtureModel, MixtureState
 from scsc._wdmp.variates import TINY, draw_gamma, draw_poisson, log_uniform
 
 _MAX_ODDS = 999.0  # A learnt psi stays below 0.999.
@@ -35,7 +35,7 @@ class BlockState(NamedTuple):
     """
 
 
-def start_blocks(model: MixtureModel, mixture: Mixture, psi: NDArray) -> BlockState:
+def start_blocks(model: MixtureModel, mixture: MixtureState, psi: NDArray) -> BlockState:
     """Give each block its expected total mass, in the proportions of its counts."""
     size, odds = mixture.size[0], psi / (1 - psi)
     shared = np.zeros((MAX_COMPONENTS, len(psi)))
@@ -72,7 +72,11 @@ def _masses(model: MixtureModel, shared: NDArray) -> NDArray:
 
 @kernel
 def rescale_masses(
-    model: MixtureModel, mixture: Mixture, state: BlockState, psi_prior: NDArray, rng: Generator
+    model: MixtureModel,
+    mixture: MixtureState,
+    state: BlockState,
+    psi_prior: NDArray,
+    rng: Generator,
 ) -> None:
     """Random walks on each block's total mass, and on psi if ``psi_prior`` has two Beta shapes."""
     size, odds = mixture.size[0], state.odds
@@ -147,7 +151,7 @@ def _random_step(rng: Generator) -> float:
 
 @kernel
 def draw_block_weights(
-    model: MixtureModel, mixture: Mixture, state: BlockState, rng: Generator
+    model: MixtureModel, mixture: MixtureState, state: BlockState, rng: Generator
 ) -> NDArray:
     """Redraw the empty components, masses and rates; return components x groups weights."""
     alpha, shared, odds, counts = model.alpha, state.shared, state.odds, mixture.counts
@@ -193,7 +197,7 @@ def draw_block_weights(
 
 
 @inline
-def _redraw_empties(mixture: Mixture, shared: NDArray, mean: float, rng: Generator) -> None:
+def _redraw_empties(mixture: MixtureState, shared: NDArray, mean: float, rng: Generator) -> None:
     for m in range(mixture.size[0] - 1, -1, -1):
         if is_empty(mixture, m):
             absorb(mixture, m, m, shared)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.chains import Chain
+from scsc._posterior.partitions import weighted_quantile
 from scsc._wdmp.atoms import log_evidence, mean_and_scatter, prior_moments
 from scsc._wdmp.halving import subdivide
 from scsc._wdmp.joining import MANY_DIMENSIONS, Joiner
@@ -17,7 +18,7 @@ from scsc._wdmp.mixture import new_mixture
 from scsc._wdmp.priors import WdmpPriors
 from scsc._wdmp.scaling import is_wild
 from scsc._wdmp.search import most_pieces, settle
-from scsc._wdmp.state import Items, Mixture, MixtureModel
+from scsc._wdmp.state import Items, MixtureModel, MixtureState
 
 _PILOT_ITEMS, _PILOT_ROUNDS = 4000, 3
 _CLEAR_PEAKS = 3.0  # Standard deviations apart.
@@ -69,7 +70,7 @@ def build_model(
     return fitted_to(peaks[peaks >= 0], _WIDENING)
 
 
-def _mixture(items: Items, labels: NDArray) -> Mixture:
+def _mixture(items: Items, labels: NDArray) -> MixtureState:
     return new_mixture(items, items.group.max() + 1, labels)
 
 
@@ -85,7 +86,7 @@ def _typical_covariance(moments: NDArray, widening: float) -> NDArray:
     least = _LEAST_SHARE * np.maximum(total, 1)
     variances = np.maximum(scatter.diagonal(axis1=1, axis2=2) / dofs[:, None], least)
     widths = (variances / np.maximum(total, least)).mean(axis=1)
-    pooled = np.tensordot(np.minimum(_quantile(widths, 0.5, dofs) / widths, 1), scatter, 1)
+    pooled = np.tensordot(np.minimum(weighted_quantile(widths, 0.5, dofs) / widths, 1), scatter, 1)
     diagonal = np.maximum(pooled.diagonal() / dofs.sum(), least)
     if n_dims == 1:  # A skewed peak, which the pilot leaves whole, takes several components.
         return np.diag(np.minimum(widening * diagonal, np.maximum(total / 4, least)))
@@ -97,13 +98,11 @@ def _mean_weight(moments: NDArray, mean: NDArray, covariance: NDArray) -> float:
     """k0, small enough that the prior of the means reaches the outer components."""
     offsets = mean_and_scatter(moments)[0] - mean
     squares = (offsets * np.linalg.solve(covariance, offsets.T).T).mean(axis=1)
-    return 1 / max(_quantile(squares, 0.75, moments[:, 0, 0]), 1 / _LARGEST_MEAN_WEIGHT)
+    return 1 / max(
+        float(weighted_quantile(squares, 0.75, moments[:, 0, 0])), 1 / _LARGEST_MEAN_WEIGHT
+    )
 
 
 def _evidence(model: MixtureModel, moments: NDArray) -> float:
     of_nothing = log_evidence(model, np.zeros_like(moments[0]))
     return sum(log_evidence(model, entry) - of_nothing for entry in moments)
-
-
-def _quantile(values: NDArray, level: float, weights: NDArray) -> float:
-    return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))

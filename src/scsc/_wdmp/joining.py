@@ -14,7 +14,7 @@ from scsc._posterior.agglomeration import agglomerate, cut_tree
 from scsc._wdmp.atoms import mean_and_scatter
 from scsc._wdmp.measurements import Measurements
 from scsc._wdmp.separation import JoiningRule, find_tails, pool_stretched, squared_separations
-from scsc._wdmp.state import Items, Mixture, MixtureModel
+from scsc._wdmp.state import Items, MixtureModel, MixtureState
 
 EMPTY, TAIL = -1, -2
 MANY_DIMENSIONS = 8
@@ -55,7 +55,7 @@ class Joiner:
             to_shares = root[1:] / data.total_deviation
             self.rule = self.rule._replace(stretch=_EMBEDDING_STRETCH, to_shares=to_shares)
 
-    def join(self, mixture: Mixture) -> NDArray:
+    def join(self, mixture: MixtureState) -> NDArray:
         """Per component, its cluster; or EMPTY, or TAIL."""
         rule, occupied = self.rule, np.flatnonzero(mixture.moments[:, 0, 0])
         moments = self._whiten(mixture.moments[occupied])
@@ -73,7 +73,7 @@ class Joiner:
         joined[occupied[~tails]] = cut_tree(linkage, rule.limit)
         return joined
 
-    def label(self, mixture: Mixture, items: Items, joined: NDArray) -> NDArray:
+    def label(self, mixture: MixtureState, items: Items, joined: NDArray) -> NDArray:
         """Per item, its cluster. An item of a tail goes with the nearest other component."""
         labels = joined[mixture.labels]
         if len(in_tails := np.flatnonzero(labels == TAIL)):

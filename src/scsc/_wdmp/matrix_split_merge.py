@@ -10,14 +10,14 @@ from scsc._wdmp.factors import assign, factors_in_turn
 from scsc._wdmp.matrix_weights import MatrixState, energy
 from scsc._wdmp.mixture import absorb
 from scsc._wdmp.split_merge import apply_split, is_accepted, pick_pair, propose_halves
-from scsc._wdmp.state import MAX_COMPONENTS, Items, Mixture, MixtureModel
+from scsc._wdmp.state import MAX_COMPONENTS, Items, MixtureModel, MixtureState
 
 
 @kernel
 def split_merge_matrix(
     model: MixtureModel,
     items: Items,
-    mixture: Mixture,
+    mixture: MixtureState,
     state: MatrixState,
     n_attempts: int,
     rng: Generator,

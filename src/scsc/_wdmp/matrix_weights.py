@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scsc._mcmc.jit import inline, kernel
 from scsc._wdmp.factors import assign, dot, draw_factors, elliptical_slice, factors_in_turn
 from scsc._wdmp.mixture import absorb, is_empty
-from scsc._wdmp.state import MAX_COMPONENTS, Mixture, MixtureModel
+from scsc._wdmp.state import MAX_COMPONENTS, MixtureModel, MixtureState
 from scsc._wdmp.variates import TINY, draw_gamma, draw_index, log_uniform
 
 _SLICE_STEPS = 4
@@ -34,7 +34,7 @@ class MatrixState(NamedTuple):
 
 
 def start_matrix(
-    model: MixtureModel, mixture: Mixture, psi: NDArray, rng: Generator
+    model: MixtureModel, mixture: MixtureState, psi: NDArray, rng: Generator
 ) -> MatrixState:
     """Draw factors that fit the counts."""
     size = mixture.size[0]
@@ -69,7 +69,7 @@ def _weight(factors: NDArray, component: int, group: int) -> float:
 
 @kernel
 def draw_matrix_weights(
-    model: MixtureModel, mixture: Mixture, state: MatrixState, rng: Generator
+    model: MixtureModel, mixture: MixtureState, state: MatrixState, rng: Generator
 ) -> NDArray:
     """Update the empty components, the factors and u; return components x groups weights."""
     for _ in range(3):
@@ -100,7 +100,7 @@ def draw_matrix_weights(
 
 @inline
 def _birth_or_death(
-    model: MixtureModel, mixture: Mixture, state: MatrixState, rng: Generator
+    model: MixtureModel, mixture: MixtureState, state: MatrixState, rng: Generator
 ) -> None:
     """Add an empty component from the prior, or remove one."""
     size, factors, n_groups = mixture.size[0], state.factors, len(state.rates)
@@ -127,7 +127,7 @@ def _birth_or_death(
 
 
 @inline
-def _update_group(mixture: Mixture, state: MatrixState, group: int, rng: Generator) -> None:
+def _update_group(mixture: MixtureState, state: MatrixState, group: int, rng: Generator) -> None:
     """Draw a group's factors given the other groups, then rescale them against u."""
     size, factors, precision = mixture.size[0], state.factors, state.precision[group]
     n_factors, variance = factors.shape[1], 1 / precision[group]
@@ -158,7 +158,7 @@ def _update_group(mixture: Mixture, state: MatrixState, group: int, rng: Generat
 
 @inline
 def _rescale_blocks(
-    model: MixtureModel, mixture: Mixture, state: MatrixState, rng: Generator
+    model: MixtureModel, mixture: MixtureState, state: MatrixState, rng: Generator
 ) -> None:
     """Gibbs steps on the scale of each component in a block, then on that of the whole block."""
     size, n_groups = mixture.size[0], len(model.block)

@@ -7,16 +7,16 @@ from scipy.special import betaln
 from scsc._posterior.agglomeration import agglomerate, cut_tree
 from scsc._wdmp.atoms import log_evidence, pooled_evidence
 from scsc._wdmp.joining import EMPTY, Joiner
-from scsc._wdmp.state import Mixture, MixtureModel
+from scsc._wdmp.state import MixtureModel, MixtureState
 
 
-def merge_needless(model: MixtureModel, mixture: Mixture) -> NDArray:
+def merge_needless(model: MixtureModel, mixture: MixtureState) -> NDArray:
     """Per occupied component, its component once no merge raises the posterior."""
     return cut_tree(_merge_tree(model, mixture, None, 0.0), 0.0)
 
 
 def merge_within_clusters(
-    model: MixtureModel, mixture: Mixture, joiner: Joiner, at_most: int
+    model: MixtureModel, mixture: MixtureState, joiner: Joiner, at_most: int
 ) -> NDArray:
     """The same, down to ``at_most`` components, at the least loss and sparing distinct clusters."""
     joined = joiner.join(mixture)
@@ -26,7 +26,7 @@ def merge_within_clusters(
 
 
 def _merge_tree(
-    model: MixtureModel, mixture: Mixture, cluster: NDArray | None, limit: float
+    model: MixtureModel, mixture: MixtureState, cluster: NDArray | None, limit: float
 ) -> NDArray:
     """Greedy merges of the occupied components by their log odds of being apart."""
     sizes = mixture.counts.sum(axis=1)

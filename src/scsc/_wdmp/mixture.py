@@ -5,13 +5,13 @@ from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, kernel, lean_kernel
 from scsc._wdmp.atoms import add_item
-from scsc._wdmp.state import MAX_COMPONENTS, Items, Mixture
+from scsc._wdmp.state import MAX_COMPONENTS, Items, MixtureState
 
 
-def new_mixture(items: Items, n_groups: int, labels: NDArray) -> Mixture:
+def new_mixture(items: Items, n_groups: int, labels: NDArray) -> MixtureState:
     """The mixture with these labels, and as many components as they need."""
     order = items.values.shape[1] + 1
-    mixture = Mixture(
+    mixture = MixtureState(
         labels.astype(np.uint8),
         np.zeros((MAX_COMPONENTS, n_groups)),
         np.zeros((MAX_COMPONENTS, order, order)),
@@ -21,21 +21,21 @@ def new_mixture(items: Items, n_groups: int, labels: NDArray) -> Mixture:
     return mixture
 
 
-def recount(mixture: Mixture, items: Items) -> None:
+def recount(mixture: MixtureState, items: Items) -> None:
     """Compute the statistics afresh."""
     mixture.counts[: mixture.size[0]] = mixture.moments[: mixture.size[0]] = 0
     _add_items(mixture, items)
 
 
 @lean_kernel
-def _add_items(mixture: Mixture, items: Items) -> None:
+def _add_items(mixture: MixtureState, items: Items) -> None:
     for item in range(len(mixture.labels)):
         mixture.counts[mixture.labels[item], items.group[item]] += 1
         add_item(mixture.moments, mixture.labels[item], items, item, 1.0)
 
 
 @lean_kernel
-def move_items(mixture: Mixture, items: Items, labels: NDArray) -> None:
+def move_items(mixture: MixtureState, items: Items, labels: NDArray) -> None:
     """Take on new labels; only the items that change cost time."""
     for item in range(len(labels)):
         old, new = mixture.labels[item], labels[item]
@@ -47,13 +47,13 @@ def move_items(mixture: Mixture, items: Items, labels: NDArray) -> None:
 
 
 @inline
-def is_empty(mixture: Mixture, component: int) -> bool:
+def is_empty(mixture: MixtureState, component: int) -> bool:
     """Whether no item has this label. Numbers of replicates are whole, so this is exact."""
     return mixture.moments[component, 0, 0] == 0
 
 
 @kernel
-def absorb(mixture: Mixture, keeper: int, leaver: int, parameters: NDArray) -> None:
+def absorb(mixture: MixtureState, keeper: int, leaver: int, parameters: NDArray) -> None:
     """Hand a component's items to another, and let the last component take its place.
 
     ``parameters`` has a row per component and is kept in step. A component that is its own

@@ -16,7 +16,7 @@ from scsc._wdmp.halving import halve, subdivide
 from scsc._wdmp.joining import MANY_DIMENSIONS, Joiner
 from scsc._wdmp.merging import merge_needless, merge_within_clusters
 from scsc._wdmp.mixture import new_mixture
-from scsc._wdmp.state import Items, Mixture, MixtureModel
+from scsc._wdmp.state import Items, MixtureModel, MixtureState
 
 SWEEPS_PER_ROUND = 8
 _SEARCHED_ITEMS = 8000
@@ -80,13 +80,13 @@ def _extend(
     return without_gaps(labels)
 
 
-def _as_one_group(items: Items, labels: NDArray) -> tuple[Items, Mixture]:
+def _as_one_group(items: Items, labels: NDArray) -> tuple[Items, MixtureState]:
     items = items._replace(group=np.zeros_like(items.group))
     return items, new_mixture(items, 1, labels)
 
 
 def _draw_parameters(
-    model: MixtureModel, mixture: Mixture, rng: np.random.Generator
+    model: MixtureModel, mixture: MixtureState, rng: np.random.Generator
 ) -> tuple[NDArray, NDArray]:
     """Weights and atoms, given the labels of one group."""
     size = mixture.size[0]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scsc._mcmc.jit import inline, kernel
 from scsc._wdmp.atoms import add_item, predictive_atom, split_evidence
 from scsc._wdmp.likelihood import load_item, log_densities, new_batch, prepare_atoms
-from scsc._wdmp.state import BATCH, MAX_COMPONENTS, Items, Mixture, MixtureModel
+from scsc._wdmp.state import BATCH, MAX_COMPONENTS, Items, MixtureModel, MixtureState
 from scsc._wdmp.variates import draw_index, log_uniform
 
 _CANDIDATES = 16
@@ -59,7 +59,7 @@ def pick_pair(items: Items, rng: Generator) -> tuple[int, int]:
 def propose_halves(
     model: MixtureModel,
     items: Items,
-    mixture: Mixture,
+    mixture: MixtureState,
     pair: tuple[int, int],
     pseudocounts: NDArray,
     rng: Generator,
@@ -84,7 +84,7 @@ def propose_halves(
 def is_accepted(
     model: MixtureModel,
     items: Items,
-    mixture: Mixture,
+    mixture: MixtureState,
     pair: tuple[int, int],
     pseudocounts: NDArray,
     halves: Halves,
@@ -109,7 +109,7 @@ def is_accepted(
 
 
 @kernel
-def apply_split(mixture: Mixture, halves: Halves) -> None:
+def apply_split(mixture: MixtureState, halves: Halves) -> None:
     """Leave the first half where it is, and make the second a new last component."""
     old, new = np.intp(mixture.labels[halves.members[0]]), mixture.size[0]
     mixture.size[0] += 1
@@ -126,7 +126,7 @@ def apply_split(mixture: Mixture, halves: Halves) -> None:
 def _allocate_in_turn(
     model: MixtureModel,
     items: Items,
-    mixture: Mixture,
+    mixture: MixtureState,
     pair: tuple[int, int],
     pseudocounts: NDArray,
     floor: float,

@@ -31,7 +31,7 @@ class MixtureModel(NamedTuple):
     base_moments: NDArray
     """The normal-inverse-Wishart prior of an atom, written as moments (see ``atoms``)."""
     base_dof: float
-    """Its degrees of mean_variance."""
+    """Its degrees of freedom."""
     alpha: float
     """The Dirichlet parameter of a group's weights."""
     extra_components: float
@@ -40,7 +40,7 @@ class MixtureModel(NamedTuple):
     """Per group, its block. The weights of different blocks are independent."""
 
 
-class Mixture(NamedTuple):
+class MixtureState(NamedTuple):
     """A partition and its sufficient statistics. Rows past the last component are zero."""
 
     labels: NDArray

@@ -13,6 +13,7 @@ from scsc._posterior.partitions import (
     match_share,
     relabel,
 )
+from scsc._sums import means_by
 from scsc._wdmp.chain import ChainRecord
 from scsc._wdmp.cluster_weights import chain_weights, cluster_of_components, translation
 from scsc._wdmp.measurements import Measurements
@@ -79,7 +80,7 @@ def summarise(
             cluster=_padded([cluster_of_components(kept[i], cluster) for i in positions], -1),
         ),
         histogram=_histogram(adjusted, data.group[item]) if adjusted.shape[1] == 1 else None,
-        pair_means=None if data.item is None else _means_by(item, adjusted)[:, 0],
+        pair_means=None if data.item is None else means_by(item, adjusted)[:, 0],
         tied_features=tied_features(values, cluster) if data.item is None else np.empty(0, int),
     )
 
@@ -87,13 +88,8 @@ def summarise(
 def _cluster_means(labels: NDArray, values: NDArray) -> NDArray:
     """Wild values count only in a cluster that they fill."""
     wild = is_wild(values)
-    counted = ~wild | (_means_by(labels, wild[:, None])[labels, 0] > 0.5)
-    return _means_by(labels[counted], values[counted])
-
-
-def _means_by(labels: NDArray, values: NDArray) -> NDArray:
-    sums = np.column_stack([np.bincount(labels, column) for column in values.T])
-    return sums / np.bincount(labels)[:, None]
+    counted = ~wild | (means_by(labels, wild[:, None].astype(float))[labels, 0] > 0.5)
+    return means_by(labels[counted], values[counted])
 
 
 def _histogram(values: NDArray, group: NDArray) -> Histogram:

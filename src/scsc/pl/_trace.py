@@ -13,6 +13,7 @@ from scsc import get
 from scsc._adata.columns import not_found
 from scsc._adata.modality import Data, modality
 from scsc._adata.symbols import symbols_of
+from scsc._posterior.rhat import LARGEST_RHAT
 from scsc.pl._colours import default_palette
 from scsc.pl._figure import finish, literal
 from scsc.pl._labels import FONT_SIZE, add_footnote, listed, open_frame
@@ -95,8 +96,9 @@ def trace(
     for panel in panels[-COLUMNS:]:
         panel.set_xlabel("Draw")
     if quantities is None and len(rhat := diagnostics["rhat"].dropna()):
-        settled = np.count_nonzero(rhat <= 1.1)
-        add_footnote(panels[-1], f"R-hat is at most 1.1 for {settled} of {len(rhat)} traces.")
+        settled = np.count_nonzero(rhat <= LARGEST_RHAT)
+        note = f"R-hat is at most {LARGEST_RHAT} for {settled} of {len(rhat)} traces."
+        add_footnote(panels[-1], note)
     add_legend(panels[:COLUMNS][-1], {"Chain": palette})
     return finish(panels[0] if ax is not None or isinstance(quantities, str) else panels, show, ax)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,8 +77,7 @@ def _placed(
 ) -> SubjectFit:
     """From the sums by the model's states, without the unknown cells."""
     state_type, state_subtype = reference.cell_model.levels.T
-    rows = np.flatnonzero(sums.label < len(state_type))
-    known = replace(sums, **{name: values[rows] for name, values in vars(sums).items()})
+    known = sums.take(np.flatnonzero(sums.label < len(state_type)))
     by_subtype = np.zeros((sums.n_subjects, state_subtype.max() + 1), np.int64)
     np.add.at(by_subtype, (known.subject, state_subtype[known.label]), known.n_cells)
     counts = cohort.counts

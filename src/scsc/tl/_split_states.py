@@ -95,7 +95,7 @@ def _with_parts(stored: Sums, parts: Sums, source: NDArray) -> Sums:
     """Replace the rows of the split states. Cells that have been removed stay in the main part."""
     is_split = np.isin(stored.label, source[parts.label])
     negative = replace(parts, counts=-parts.counts, n_cells=-parts.n_cells, size=-parts.size)
-    rest = _stacked(_rows(stored, is_split), negative).pooled(source)
+    rest = _stacked(stored.take(np.flatnonzero(is_split)), negative).pooled(source)
     emptied = rest.counts[np.flatnonzero(rest.n_cells <= 0)]
     if rest.counts.data.min(initial=0) < 0 or rest.n_cells.min() < 0 or emptied.data.any():
         raise ValueError(
@@ -105,13 +105,9 @@ def _with_parts(stored: Sums, parts: Sums, source: NDArray) -> Sums:
         )
     if rest.n_cells.any():
         rest = replace(rest, size=np.maximum(rest.size, 1e-9))
-        parts = _stacked(parts, _rows(rest, rest.n_cells > 0)).pooled(np.arange(len(source)))
-    return _stacked(_rows(stored, ~is_split), parts)
-
-
-def _rows(sums: Sums, chosen: NDArray) -> Sums:
-    rows = np.flatnonzero(chosen)
-    return Sums(**{field.name: getattr(sums, field.name)[rows] for field in fields(Sums)})
+        rest = rest.take(np.flatnonzero(rest.n_cells > 0))
+        parts = _stacked(parts, rest).pooled(np.arange(len(source)))
+    return _stacked(stored.take(np.flatnonzero(~is_split)), parts)
 
 
 def _stacked(first: Sums, second: Sums) -> Sums:

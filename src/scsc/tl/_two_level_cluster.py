@@ -80,12 +80,13 @@ def two_level_cluster(
         clustered on. Cohort model only.
     cell_type_key
         A column of obs with cell types to keep. Missing labels are inferred; in the cohort model,
-        cells that fit no given type become ``"unknown"``.
+        types that hold next to no label become ``"unknown"``, ``"unknown 2"`` and so on.
     model
-        ``"cohort"`` lets subjects vary within subgroups and merges fine states into types.
-        ``"original"`` is the model of Wu and Luo, which finds too many of both in real data.
+        ``"cohort"``, scsc's extension, lets subjects vary within subgroups and joins fine states
+        into types. ``"original"`` is the model of Wu and Luo, which finds too many of both in real
+        data.
     select_genes
-        Give each gene an indicator of whether it differs between states (SCSC-vs).
+        Give each gene an indicator of whether it differs between types (SCSC-vs).
     resolution
         Higher values give more types. :func:`merge_states` changes it afterwards.
     max_states
@@ -99,8 +100,8 @@ def two_level_cluster(
     priors
         A :class:`scsc.TwoLevelPriors`.
     init
-        Chains search from ``"many"`` clusters (the upper bounds and more), from ``"one"``, or from
-        the cell labels in a column of obs.
+        Chains search from ``"many"`` random clusters, from ``"one"``, or from the cell labels in a
+        column of obs.
     n_chains
         Independently started chains. ``None`` is 8 in a cohort, and 2 in the original model.
     n_warmup
@@ -114,7 +115,8 @@ def two_level_cluster(
     rng
         A seed or generator. Nothing else changes the result.
     n_jobs
-        Threads. ``None`` uses all cores that the process may use.
+        Threads. ``None`` uses all cores that the process may use, or with an executor each chain's
+        share of a worker's.
     executor
         Run each chain there, for instance on a process pool or ``dask_client.get_executor()``.
     progress
@@ -134,7 +136,7 @@ def two_level_cluster(
     ``obs["scsc_lineage"]``, ``obs["scsc_subtype"]``
         The levels above and below the types, when the cohort model finds those.
     ``obs["scsc_confidence"]``, ``obsm["scsc_probabilities"]``
-        The posterior probability of the assigned type, and of each type.
+        The share of draws that give the cell its type, and each type.
     ``obsm["X_scsc"]``
         The cells, corrected for subject and batch, for ``sc.pp.neighbors``. Cohort model only.
     ``obsm["scsc_draws"]``, ``obsm["scsc_codes"]``, ``var["scsc_sums_column"]``

@@ -6,9 +6,9 @@ import numpy as np
 
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.traces import agreements, named_traces
-from scsc._posterior.rhat import rhat
+from scsc._posterior.rhat import LARGEST_RHAT, rhat
 
-_LARGEST_RHAT, _LEAST_SHARE = 1.1, 0.9
+_LEAST_SHARE = 0.9
 # With fewer draws, R-hat exceeds its bound by chance for a tenth of well-mixed quantities.
 _FEWEST_PER_CHAIN, _FEWEST_IN_ALL = 16, 40
 _LEAST_AGREEMENT = 0.75
@@ -37,11 +37,11 @@ def _unmixed(result: TwoLevelResult) -> list[str]:
         ("noise parameters (sigma2, lambda0, lambda1)", is_noise, "To use them, raise n_draws"),
     ):
         judged = np.flatnonzero(chosen & ~np.isnan(found))
-        if len(judged) and (share := np.mean(found[judged] <= _LARGEST_RHAT)) < _LEAST_SHARE:
+        if len(judged) and (share := np.mean(found[judged] <= LARGEST_RHAT)) < _LEAST_SHARE:
             worst = judged[found[judged].argmax()]
             problems.append(
                 f"The chains have not converged: {share:.0%} of the {what} have an R-hat of at "
-                f"most {_LARGEST_RHAT}, and {names[worst]} has {found[worst]:.3g}. {cure}; see "
+                f"most {LARGEST_RHAT}, and {names[worst]} has {found[worst]:.3g}. {cure}; see "
                 "scsc.pl.trace."
             )
     return problems

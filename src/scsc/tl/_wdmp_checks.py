@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from scsc._adata.labels import read_groups
 from scsc._adata.modality import Data
+from scsc._posterior.rhat import LARGEST_RHAT
 from scsc._warnings import ConvergenceWarning
 from scsc._wdmp.priors import WdmpPriors
 from scsc._wdmp.result import WdmpFit
 from scsc._wdmp.state import MAX_COMPONENTS
 
-_LEAST_AGREEMENT, _LARGEST_RHAT = 0.8, 1.1
+_LEAST_AGREEMENT = 0.8
 
 
 def check_priors(priors: WdmpPriors | None, learns_psi: bool, has_covariates: bool) -> WdmpPriors:
@@ -64,8 +65,8 @@ def warn_of_doubts(fit: WdmpFit, diagnostics: pd.DataFrame, features: list[str])
     rhats = table["rhat"][table.index.str.startswith(("weight[", "coefficient["))].dropna()
     rhat = rhats.median() if len(rhats) else np.nan
     # Chains that sample the same posterior may still fall on two sides of a doubtful join.
-    are_apart = agreement < _LEAST_AGREEMENT and table["rhat"]["log_likelihood"] > _LARGEST_RHAT
-    if are_apart or rhat > _LARGEST_RHAT:
+    are_apart = agreement < _LEAST_AGREEMENT and table["rhat"]["log_likelihood"] > LARGEST_RHAT
+    if are_apart or rhat > LARGEST_RHAT:
         warnings.warn(
             f"The chains disagree (ARI of their clusters {agreement:.2f}, median R-hat of the "
             f"weights {rhat:.2f}). Raise n_warmup, n_draws or n_chains, and see "
