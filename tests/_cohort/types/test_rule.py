@@ -75,7 +75,7 @@ def test_a_response_that_all_types_show_splits_none():
 def test_each_measure_counts_in_its_own_direction(measure, sign):
     sets = Sets(*profiles()[:2])
     pair = sets.compare(0, np.arange(1, 32))
-    pair = pair._replace(apart=0 * pair.apart)
+    pair = pair._replace(apart=0 * pair.apart, company=pair.company + 9)  # No clear gap decides.
     more = pair._replace(**{measure: getattr(pair, measure) + 0.5})
     change = sign * (rule.heights(more, sets.usual) - rule.heights(pair, sets.usual))
     assert change.min() >= 0
