@@ -1,4 +1,4 @@
-"""A file written by the first release opens whole, with the numbers that it gave."""
+"""A file written by any release opens whole, with the numbers that it gave."""
 
 import gzip
 import json
@@ -18,7 +18,10 @@ from tests.forms import assert_same, snapshot
 matplotlib.use("agg")
 
 DATA = Path(__file__).parent / "data"
-RECORDS = json.loads(gzip.decompress((DATA / "format_1_tables.json.gz").read_bytes()))
+RECORDS, RECORDS_2 = (
+    json.loads(gzip.decompress((DATA / f"format_{version}_tables.json.gz").read_bytes()))
+    for version in (1, 2)
+)
 LABELS = ("gene", "group", "reference", "cell_type", "quantity")
 TWO_LEVEL = ("composition", "trace", "effects", "embedding", "state_tree", "two_level_cluster")
 PLOTS = {
@@ -59,6 +62,16 @@ def assert_as_recorded(adata, record):
 def test_every_getter_gives_the_numbers_that_it_gave(saved, record):
     assert saved.uns[record["key"]]["format_version"] == 1
     assert_as_recorded(saved, record)
+
+
+def test_a_file_of_format_2_gives_its_numbers_and_labels_new_cells():
+    adata = anndata.read_h5ad(DATA / "format_2.h5ad")
+    for record in RECORDS_2:
+        assert adata.uns[record["key"]]["format_version"] == 2
+        assert_as_recorded(adata, record)
+    new = anndata.AnnData(adata.X, adata.obs[["subject"]].copy(), adata.var[[]])
+    scsc.tl.ingest(new, adata, "subject", progress=False)
+    assert list(new.obs["scsc_cell_type"]) == list(adata.obs["scsc_cell_type"])
 
 
 def test_reading_changes_nothing(adata, saved):

@@ -13,7 +13,9 @@ LEVELS = ("lineage", "cell_type", "subtype")
 
 @pytest.fixture(scope="module")
 def fitted():
-    adata = scsc.datasets.simulate_cohort(900, 80, 4, 5, rarest_ratio=0.5, density=0.5)
+    adata = scsc.datasets.simulate_cohort(
+        900, 200, 4, 5, rarest_ratio=0.5, density=0.5, marker_fraction=0.1
+    )
     fit(adata, n_chains=2)
     assert adata.obs["scsc_cell_state"].nunique() > 3
     return adata

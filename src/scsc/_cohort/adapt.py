@@ -45,10 +45,3 @@ def adapted_scorers(cells: Cells, tilings: Sequence[Tiling], factors: NDArray) -
             Scorer.of(tiling.rates, factors, np.log(held + _PRIOR_CELLS * tiling.weights))
         )
     return scorers
-
-
-def tile_rates(
-    sums: NDArray, exposure: NDArray, prior_rates: NDArray, prior_counts: float
-) -> NDArray[np.float32]:
-    """Tiles x genes: posterior means under a gamma prior around ``prior_rates``."""
-    return ((prior_counts + sums) / (prior_counts / prior_rates + exposure)).astype(np.float32)

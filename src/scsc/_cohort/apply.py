@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._cells import Counts, Units
-from scsc._cohort.adapt import adapted_scorers, best_tiles, learn_factors, tile_rates
+from scsc._cohort.adapt import adapted_scorers, best_tiles, learn_factors
 from scsc._cohort.cells.alignment import correct
 from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.embedding import fit_projection, project, typical_counts
 from scsc._cohort.cells.labels import Scorer
 from scsc._cohort.cells.model import CellModel, Tiling
+from scsc._cohort.cells.rates import tile_rates
 from scsc._cohort.cells.sparse import sum_rows
 from scsc._cohort.cells.tiling import tile
 from scsc._cohort.labelling import Labeller

@@ -28,7 +28,7 @@ from scsc._cohort.subjects.result import SubjectFit, SubjectSettings
 from scsc._cohort.types.consensus import Consensus, pool_chains
 from scsc._mcmc.chains import Runner
 from scsc._mcmc.threads import serial_libraries
-from scsc._posterior.types import LEVELS, StateTree
+from scsc._posterior.types import LEVEL_RESOLUTIONS, StateTree
 from scsc._sums import Sums
 
 _CHAINS_FOR_NEW_TYPES = 2
@@ -185,4 +185,6 @@ class _Stages:
 
 def _levels(tree: StateTree, sizes: NDArray | None = None) -> NDArray:
     """States x (type, subtype)."""
-    return np.column_stack([tree.cut(LEVELS[level], sizes) for level in ("cell_type", "subtype")])
+    return np.column_stack(
+        [tree.cut(LEVEL_RESOLUTIONS[level], sizes) for level in ("cell_type", "subtype")]
+    )

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from scsc._cohort.adapt import tile_rates
 from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.model import Tiling
+from scsc._cohort.cells.rates import tile_rates
 from scsc._cohort.cells.sparse import sum_rows
 from scsc._cohort.cells.tiling import halve
 from scsc._posterior.partitions import by_falling_size, without_gaps

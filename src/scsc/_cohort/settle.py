@@ -19,6 +19,7 @@ from scsc._cohort.cells.sparse import multiply, pack, sum_rows
 from scsc._cohort.result import CohortSettings, Traces
 from scsc._cohort.sample import Sample
 from scsc._mcmc.chains import Chain, Runner
+from scsc._posterior.diagnostics import choose_traced
 from scsc._posterior.partitions import without_gaps
 from scsc._sums import sum_by
 
@@ -95,7 +96,8 @@ def settle(
 
     ``draws`` is the sample's cells x searches x draws of the state.
     """
-    cells, genes = sample.cells, _choose_traced(sample.cells, rng)
+    cells = sample.cells
+    genes = choose_traced(cells.unit_sums.any(axis=0), _TRACED_GENES, rng)
     chosen = pack(np.arange(cells.counts.n_genes)[:, None] == genes)
     counts = multiply(cells.counts, chosen)[:, : len(genes)]
     traced = np.column_stack([counts, cells.size_factor, np.ones(len(cells))])
@@ -163,10 +165,3 @@ def _agreed(types: NDArray, draws: NDArray) -> NDArray:
     support = (draws == types[:, None]).mean(axis=1)
     least = np.array([np.quantile(support[types == k], _MOST_FREE) for k in np.unique(types)])
     return support >= np.minimum(least, _AGREED)[without_gaps(types)]
-
-
-def _choose_traced(cells: Cells, rng: np.random.Generator) -> NDArray:
-    """Random genes. Those without counts, which would only show the prior, come last."""
-    order = rng.permutation(cells.counts.n_genes)
-    is_empty = cells.unit_sums.sum(axis=0)[order] == 0
-    return np.sort(order[np.argsort(is_empty, kind="stable")][:_TRACED_GENES])

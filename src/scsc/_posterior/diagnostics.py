@@ -9,6 +9,12 @@ from scsc._posterior.partitions import contingency
 from scsc._posterior.rhat import rhat
 
 
+def choose_traced(has_counts: NDArray, n_genes: int, rng: np.random.Generator) -> NDArray:
+    """Random genes, rising. Those without counts would only show the prior, and come last."""
+    order = rng.permutation(len(has_counts))
+    return np.sort(order[np.argsort(~has_counts[order], kind="stable")][:n_genes])
+
+
 def rhat_and_ess(traces: NDArray) -> tuple[NDArray, NDArray]:
     """Rank-normalised split R-hat and bulk ESS of chains x draws x quantities.
 

@@ -9,8 +9,9 @@ from scipy import sparse
 
 from scsc._mcmc.chains import Runner
 from scsc._mcmc.threads import serial_libraries
+from scsc._posterior.diagnostics import choose_traced
 from scsc._wu_luo.chain import DRAWS_PER_SWEEP, KeptSweeps, count_sweeps, run_chain
-from scsc._wu_luo.counts import SortedCounts, sort_counts
+from scsc._wu_luo.counts import sort_counts
 from scsc._wu_luo.result import OriginalFit, OriginalSettings
 from scsc._wu_luo.search.run import arrange_cohort
 from scsc._wu_luo.summary import estimate_subgroups, pool_effects, pool_states
@@ -34,18 +35,11 @@ def fit_original(
         settings = replace(settings, init=settings.init[order])
     if settings.known_states is not None:
         settings = replace(settings, known_states=settings.known_states[order])
-    traced_genes = _choose_traced_genes(counts, rng)
+    traced_genes = choose_traced(np.diff(counts.gene_start) > 0, _TRACED_GENES, rng)
     with serial_libraries():
         sample = partial(run_chain, cohort=arrange_cohort(counts, rng), settings=settings)
         chains = runner.run(sample, rng, count_sweeps(settings), "cells")
     return _summarise(chains, settings, np.argsort(order), traced_genes)
-
-
-def _choose_traced_genes(counts: SortedCounts, rng: np.random.Generator) -> NDArray:
-    """At random; but traces of genes without counts would only show the prior."""
-    genes = rng.permutation(counts.n_genes)
-    genes = genes[np.argsort(np.diff(counts.gene_start)[genes] == 0, kind="stable")]
-    return np.sort(genes[:_TRACED_GENES])
 
 
 def _summarise(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import TwoLevelResult, read_two_level
 from scsc._posterior.branches import branch_stability
-from scsc._posterior.types import LEVELS
+from scsc._posterior.types import LEVEL_RESOLUTIONS
 from scsc.pl._colours import brightness, of_fitted
 from scsc.pl._figure import axes_for, finish, literal
 from scsc.pl._labels import (
@@ -73,7 +73,7 @@ def state_tree(
     The axes, if the figure is not shown.
     """
     result = read_two_level(adata, mod, key)
-    levels = {level: result.labels(level) for level in LEVELS if result.has_level(level)}
+    levels = {level: result.labels(level) for level in LEVEL_RESOLUTIONS if result.has_level(level)}
     heights, names = result.tree.linkage[:, 2], result.states.names
     if not (np.isfinite(heights) & (heights > 0)).any():
         axes = axes_for(ax, (5, max(2.2, 1.2 + result.n_types / 5.5)))
@@ -93,7 +93,7 @@ def state_tree(
     name_ticks(axes, "y", labels, "states")
     left = 2.0
     for level in levels:
-        _mark_cut(axes, level, result.resolution * LEVELS[level])
+        _mark_cut(axes, level, result.resolution * LEVEL_RESOLUTIONS[level])
         left += _draw_level(axes, result, level, states, left) + 2
     axes.yaxis.set_tick_params(length=0, pad=left + 2)
     axes.yaxis.labelpad += 0 if len(axes.get_yticks()) else left
@@ -119,7 +119,7 @@ def _draw_tree(ax: Axes, result: TwoLevelResult) -> NDArray:
     # The height of a cut is inversely proportional to its resolution.
     with np.errstate(divide="ignore"):
         forks = 1 / linkage[:, 2]
-    cuts = [resolution * factor for factor in LEVELS.values()]
+    cuts = [resolution * factor for factor in LEVEL_RESOLUTIONS.values()]
     marked = np.append(forks[(forks > 0) & (forks < _FINEST * resolution)], cuts)
     root, tips = marked.min() / 1.2, marked.max() * 1.2
     forks = np.clip(forks, root, tips)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scsc._adata.schema.effects import store_effects
 from scsc._adata.schema.labels import numbered
 from scsc._adata.schema.result import TwoLevelResult
-from scsc._posterior.types import LEVELS, StateTree
+from scsc._posterior.types import LEVEL_RESOLUTIONS, StateTree
 from scsc.tl._differential_tests import refresh_tests
 
 
@@ -13,7 +13,9 @@ def cut_levels(
     tree: StateTree, resolution: float, sizes: NDArray
 ) -> dict[str, tuple[NDArray, NDArray]]:
     """By level: each state's code, and the codes' names."""
-    cuts = {level: tree.cut(resolution * factor, sizes) for level, factor in LEVELS.items()}
+    cuts = {
+        level: tree.cut(resolution * factor, sizes) for level, factor in LEVEL_RESOLUTIONS.items()
+    }
     return {level: (codes, numbered(codes.max() + 1)) for level, codes in cuts.items()}
 
 

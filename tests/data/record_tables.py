@@ -1,7 +1,11 @@
-"""Record what the getters give for format_1.h5ad. Run it with scsc 0.1.0 installed."""
+"""Record what the getters give for a saved file, with the release that wrote it installed.
+
+The argument is the file's stem, such as format_2.
+"""
 
 import gzip
 import json
+import sys
 from pathlib import Path
 
 import anndata
@@ -28,8 +32,10 @@ CALLS = {
     "genes": [*WDMP, ["similarity", "gene"]],
 }
 
-folder, records = Path(__file__).parent, []
-adata = anndata.read_h5ad(folder / "format_1.h5ad")
+folder, stem, records = Path(__file__).parent, sys.argv[1], []
+if stem != "format_1":
+    CALLS["scsc"] += [["cell_types"], ["subject_axes"]]
+adata = anndata.read_h5ad(folder / f"{stem}.h5ad")
 for key, calls in CALLS.items():
     for getter, *arguments in calls:
         table = getattr(scsc.get, getter)(adata, *arguments, key=key)
@@ -37,6 +43,6 @@ for key, calls in CALLS.items():
         columns = {str(name): column.tolist() for name, column in table.items()}
         call = {"key": key, "getter": getter, "arguments": arguments}
         records.append(call | {"index": list(map(str, table.index)), "columns": columns})
-(folder / "format_1_tables.json.gz").write_bytes(
+(folder / f"{stem}_tables.json.gz").write_bytes(
     gzip.compress(json.dumps(records).encode(), mtime=0)
 )
