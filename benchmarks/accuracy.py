@@ -23,11 +23,11 @@ SURE = 0.99
 CONSTANTS = {
     "types.rule.JOINING_ODDS": (0.0, 0.8),
     "types.rule.CLEAR_GAP": (4.0, 6.0),
-    "types.rule.CLEAR_ROOT": (1.0, 1.8),
+    "types.rule.CLEAR_ROOT": (1.0, 2.0),
     "cells.embedding.N_COMPONENTS": (20,),
-    "cells.neighbours.N_NEIGHBOURS": (5, 20),
+    "cells.neighbours.N_NEIGHBOURS": (20,),
     "cells.alignment._SORTED_COHORT": ((0.1, 0.2), (0.5, 0.7)),
-    "search.N_SWEEPS": (1, 8),
+    "search.N_SWEEPS": (10,),
 }
 
 

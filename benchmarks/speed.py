@@ -183,9 +183,12 @@ def million():
     row, small, large = _apart(_our_million)
     calls = [{"call": c, "30,000 cells": small[c], "a million cells": large[c]} for c in large]
     show("speed_later_calls", calls)
-    print(row, flush=True)
-    show("speed_million", [row, _apart(_their_million)], {"seconds": 0, "peak GB": 1})
+    show("speed_million", [row], {"seconds": 0, "peak GB": 1})
+
+
+def million_peer():
+    show("speed_million_peer", [_apart(_their_million)], {"seconds": 0, "peak GB": 1})
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, cohorts, startup, scaling, million)
+    run_sections(__doc__, cohorts, startup, scaling, million, million_peer)

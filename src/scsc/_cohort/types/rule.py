@@ -15,24 +15,24 @@ from numpy.typing import NDArray
 from scsc._cohort.types.measures import Measures
 
 WEIGHTS = {
-    "intercept": -4.28,
+    "intercept": -4.33,
     "contact": 0.44,
-    "gap": -2.28,
-    "divergence": -0.48,
-    "markers": -0.22,
-    "switches": -1.42,
-    "few cells": 6.07,
+    "gap": -2.26,
+    "divergence": -0.5,
+    "markers": -0.27,
+    "switches": -1.44,
+    "few cells": 6.1,
     "few cells x far distance": -3.66,
-    "near markers": 2.76,
-    "near divergence": -1.23,
-    "far turnover": 1.5,
-    "purity": -1.79,
+    "near markers": 2.85,
+    "near divergence": -1.22,
+    "far turnover": 1.55,
+    "purity": -1.86,
     "apart x modularity": -0.42,
-    "response": 7.48,
-    "sorted, apart x divergence": -0.23,
-    "sorted, lone": -2.97,
-    "sorted, lone x divergence": -2.5,
-    "sorted, company": 1.07,
+    "response": 7.04,
+    "sorted, apart x divergence": 0.08,
+    "sorted, lone": -2.89,
+    "sorted, lone x divergence": -2.8,
+    "sorted, company": 1.13,
 }
 BOUNDS = {
     "near markers": (0.2, 1.6),
@@ -46,7 +46,7 @@ JOINING_ODDS = 0.4
 """The log odds that a join needs. A lost type costs the user more than a split one."""
 CLEAR_GAP = 4.7
 """Sets this far apart in the same subjects are two types, however faint their markers."""
-CLEAR_ROOT = 1.45
+CLEAR_ROOT = 1.65
 """Where even the first split is weak, the tree is stretched until that split is this high."""
 CUT_DOUBT = 0.1
 """The standard deviation of the log height at which types part."""
