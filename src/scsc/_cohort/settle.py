@@ -97,7 +97,7 @@ def settle(
     ``draws`` is the sample's cells x searches x draws of the state.
     """
     cells = sample.cells
-    genes = choose_traced(cells.unit_sums.any(axis=0), _TRACED_GENES, rng)
+    genes = choose_traced(cells.unit_sums.sum(axis=0) > 0, _TRACED_GENES, rng)
     chosen = pack(np.arange(cells.counts.n_genes)[:, None] == genes)
     counts = multiply(cells.counts, chosen)[:, : len(genes)]
     traced = np.column_stack([counts, cells.size_factor, np.ones(len(cells))])

@@ -131,7 +131,7 @@ def _compare_rates(sets: Profiles, a: int, b: int) -> tuple[float, float, float]
         excess += ((x - y) * (x - y) - x * per_a - y * per_b) / (x + y + np.float32(0.01))
         moved += abs(x - y)
         both += x + y
-    return max(excess, 0.0), moved, both + 1e-9
+    return max(float(excess), 0.0), float(moved), float(both) + 1e-9
 
 
 @inline
@@ -172,7 +172,7 @@ def _mean_of_largest(values: NDArray, of_logs: bool) -> float:
             least = largest[0]
     total = 0.0
     for value in largest:
-        total += math.log(value) if of_logs else value
+        total += math.log(value) if of_logs else float(value)
     return total / len(largest)
 
 
