@@ -49,11 +49,12 @@ def examples(name, adata):
         cells, truth = sample.cells, pd.factorize(adata.obs["cell_type"])[0][sample.rows]
         projection = fit_projection(cells.counts, cells.size_factor)
         points = project(projection, cells.counts, cells.size_factor)
-        search = Search(cells, lay_out(cells, points, 1, rng), default_tiles(len(cells)))
+        geometry = lay_out(cells, points, 1, rng)
+        search = Search(cells, [geometry], default_tiles(len(cells)))
         joins = []
         for own in rng.spawn(4 if is_file else 1):
-            sampler = search.sample(Chain(0, own))
-            sets = Sets(search.profile(sampler), search.geometry.mixed)
+            sampler = search.sample(Chain(0, own), geometry)
+            sets = Sets(search.profile(sampler, geometry), geometry.mixed)
             pairs, same = candidate_joins(sets, contingency(without_gaps(sampler.states), truth))
             joins.append((pd.DataFrame(rule.terms(pairs, sets.usual)), same, pairs.smaller))
     terms, same, smaller = zip(*joins, strict=True)

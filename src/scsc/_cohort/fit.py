@@ -21,7 +21,15 @@ from scsc._cohort.given_types import tile_types, with_new_types
 from scsc._cohort.labelling import Labeller, draws_per_chain
 from scsc._cohort.result import CellLabels, CohortFit, CohortSettings
 from scsc._cohort.sample import Cohort, Sample, draw_sample
-from scsc._cohort.search import N_SWEEPS, Found, Search, default_tiles, lay_out, needs_more_tiles
+from scsc._cohort.search import (
+    N_SWEEPS,
+    Found,
+    Search,
+    count_alignments,
+    default_tiles,
+    lay_out,
+    needs_more_tiles,
+)
 from scsc._cohort.settle import fitted_to, settle
 from scsc._cohort.subjects.fit import fit_subjects
 from scsc._cohort.subjects.result import SubjectFit, SubjectSettings
@@ -136,13 +144,16 @@ class _Stages:
         cells, settings = sample.cells, self.settings
         with self._stage("alignment"):
             points = project(projection, cells.counts, cells.size_factor)
-            geometry = lay_out(cells, points, runner.n_threads, self.rng)
+            geometries = [
+                lay_out(cells, points, runner.n_threads, self.rng)
+                for _ in range(count_alignments(len(cells), runner.n_chains))
+            ]
         init = settings.init if isinstance(settings.init, str) else settings.init[sample.rows]
         n_tiles = settings.max_states or default_tiles(len(cells))
         while True:
             with self._stage("search"):
                 search = Search(
-                    cells, geometry, n_tiles, init, settings.priors, settings.select_genes
+                    cells, geometries, n_tiles, init, settings.priors, settings.select_genes
                 )
                 found = runner.run(search, self.rng, N_SWEEPS, "cells")
             with self._stage("consensus"):

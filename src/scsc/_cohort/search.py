@@ -23,6 +23,7 @@ from scsc._priors import TwoLevelPriors
 
 N_SWEEPS = 3
 """Tiles go on shifting for hundreds of sweeps, but the types that they form do not."""
+_ALIGNED_CELLS, _MOST_ALIGNMENTS = 27_000, 4
 _FIRST_TILES, _MOST_TILES, _LEAST_TILE_CELLS = 4, 256, 20
 
 
@@ -41,22 +42,26 @@ class Search:
     """All that a chain is given. It is sent as it is to other processes."""
 
     cells: Cells
-    geometry: Geometry
+    geometries: list[Geometry]
+    """The chains take them in turn, so that doubt about the alignment reaches the result."""
     n_tiles: int
     init: str | NDArray = "many"
     priors: TwoLevelPriors = TwoLevelPriors()  # noqa: RUF009  It is frozen.
     select_genes: bool = False
 
     def __call__(self, chain: Chain) -> Found:
-        sampler = self.sample(chain)
+        geometry = self.geometries[chain.index % len(self.geometries)]
+        sampler = self.sample(chain, geometry)
         occupied = np.unique(sampler.states)
         rates, proportions = sampler.rates[occupied], sampler.log_proportions[:, occupied]
         scorer = Scorer.of(rates, sampler.factors, proportions)
-        tree = join_states(self.profile(sampler), self.geometry.mixed)
+        tree = join_states(self.profile(sampler, geometry), geometry.mixed)
         return Found(without_gaps(sampler.states), rates, scorer, tree)
 
-    def sample(self, chain: Chain) -> Sampler:
-        tiles = tile(self.geometry.points, self._start(chain.rng), self.n_tiles, chain.rng)
+    def sample(self, chain: Chain, geometry: Geometry) -> Sampler:
+        tiles = tile(
+            geometry.points, self._start(geometry.points, chain.rng), self.n_tiles, chain.rng
+        )
         sampler = Sampler(
             self.cells, tiles, tiles.max() + 1, self.priors, self.select_genes, chain.rng
         )
@@ -68,12 +73,11 @@ class Search:
             chain.tick()
         return sampler
 
-    def profile(self, sampler: Sampler) -> Profiles:
+    def profile(self, sampler: Sampler, geometry: Geometry) -> Profiles:
         tiles = without_gaps(sampler.states)
-        return profile_states(self.cells, self.geometry, tiles, sampler.factors)
+        return profile_states(self.cells, geometry, tiles, sampler.factors)
 
-    def _start(self, rng: np.random.Generator) -> NDArray:
-        points = self.geometry.points
+    def _start(self, points: NDArray, rng: np.random.Generator) -> NDArray:
         if not isinstance(self.init, str):
             return without_gaps(self.init)
         n_first = 1 if self.init == "one" else min(_FIRST_TILES, self.n_tiles)
@@ -83,6 +87,11 @@ class Search:
 def default_tiles(n_cells: int) -> int:
     """Enough to give a rare type its own, and few enough for each to be measured."""
     return int(np.clip(1.5 * np.sqrt(n_cells), 16, 64))
+
+
+def count_alignments(n_cells: int, n_chains: int) -> int:
+    """Few cells leave an alignment in more doubt, and make each cheaper."""
+    return min(max(_ALIGNED_CELLS // n_cells, 1), _MOST_ALIGNMENTS, n_chains)
 
 
 def needs_more_tiles(n_tiles: int, n_types: int, n_cells: int) -> bool:

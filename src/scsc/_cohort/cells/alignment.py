@@ -12,7 +12,7 @@ from scsc._posterior.partitions import contingency
 from scsc._sums import means_by, sum_by
 
 _POPULATIONS = 16
-_REPEATS, _REPEATED_CELLS = (2, 6), 20_000  # Few cells give noisier shifts, and cost less.
+_REPEATS = 2
 _SORTED_COHORT, _SORTED_UNIT = (0.3, 0.45), (0.1, 0.25)
 """Shares of the variance between populations that lie within units. Sorted samples have less than
 the first of a pair, and are not shifted at all; whole tissues have more than the second."""
@@ -75,8 +75,7 @@ def _shifts(
     ``trust`` is by group. Batches need none: the user vouches for them, so they start centred
     and move in full.
     """
-    n_repeats = int(np.clip(_REPEATED_CELLS // len(points), *_REPEATS))
-    found = np.zeros((n_repeats, group.max() + 1, points.shape[1]), np.float32)
+    found = np.zeros((_REPEATS, group.max() + 1, points.shape[1]), np.float32)
     if trust is None:
         found[:] = means_by(group, points) - points.mean(axis=0)
     for shifts in found if group.max() and (trust is None or trust.any()) else ():

@@ -13,7 +13,7 @@ from scsc._sums import sum_by
 
 
 class Geometry(NamedTuple):
-    """Where the cells lie, which is the same for all chains."""
+    """Where the cells lie, under one alignment."""
 
     points: NDArray
     """Cells x components, less their units' shifts."""
