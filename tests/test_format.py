@@ -111,7 +111,7 @@ def test_the_types_can_be_recut(adata):
 
 @pytest.mark.parametrize("key", ["scsc", "original"])
 def test_the_types_can_be_named_and_split(adata, key):
-    adata.rename_categories(f"{key}_cell_type", ["T", "B"])
+    adata.obs[f"{key}_cell_type"] = adata.obs[f"{key}_cell_type"].cat.rename_categories(["T", "B"])
     assert list(scsc.get.cell_types(adata, key=key).index) == ["T", "B"]
     adata.obs["mine"] = pd.Series("first", adata.obs_names[:20])
     scsc.tl.annotate(adata, "mine", key=key)

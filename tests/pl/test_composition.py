@@ -107,5 +107,7 @@ def test_stacked_bars_are_sorted_by_their_colour_bars(uneven):
 
 def test_stored_colours_follow_renamed_subgroups(adata):
     adata.uns["scsc_subgroup_colors"] = ["gold", "navy"]
-    adata.rename_categories("scsc_subgroup", ["first", "second"])
+    adata.obs["scsc_subgroup"] = adata.obs["scsc_subgroup"].cat.rename_categories(
+        ["first", "second"]
+    )
     assert legend_of(scsc.pl.composition(adata, show=False))["second"] == to_rgba("navy")

@@ -6,7 +6,7 @@ from tests.pl.drawn import layer, legend_of, rename_and_reverse, ticks, title_of
 
 
 def test_volcano_shows_the_p_values_and_calls_of_one_comparison(adata):
-    adata.rename_categories("scsc_cell_type", ["T", "B"])
+    adata.obs["scsc_cell_type"] = adata.obs["scsc_cell_type"].cat.rename_categories(["T", "B"])
     ax = scsc.pl.differential_expression(
         adata, "arm", cell_type="B", n_labels=3, gene_symbols="symbol", show=False
     )

@@ -23,7 +23,9 @@ def drawn_axes(ax):
 
 
 def test_subjects_lie_on_the_axis_that_parts_the_subgroups(adata):
-    adata.rename_categories("scsc_subgroup", ["mild", "severe"])
+    adata.obs["scsc_subgroup"] = adata.obs["scsc_subgroup"].cat.rename_categories(
+        ["mild", "severe"]
+    )
     ax = scsc.pl.subjects(adata, show=False)
     table, dots = scsc.get.subject_axes(adata), layer(ax, "subjects")
     assert title_of(ax) == "2 subgroups, parted by expression"

@@ -29,7 +29,9 @@ def test_default_traces_are_what_is_reported_with_the_worst_effect(adata):
 
 def test_an_effect_is_found_by_its_symbol_and_its_types_new_name(adata):
     draws = scsc.get.trace(adata).filter(like=",0]").iloc[:, 0]
-    adata.rename_categories("scsc_cell_type", ["T, naive", "B"])
+    adata.obs["scsc_cell_type"] = adata.obs["scsc_cell_type"].cat.rename_categories(
+        ["T, naive", "B"]
+    )
     name = draws.name.replace("gene", "SYM").replace(",0]", ",T, naive]")
     ax = scsc.pl.trace(adata, name, gene_symbols="symbol", show=False)
     np.testing.assert_array_equal(np.ravel([line.get_ydata() for line in ax.lines]), draws)

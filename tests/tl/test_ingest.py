@@ -93,7 +93,9 @@ def test_names_order_and_colours_are_the_references(plain, new, reference):
         ["NK", "T", "B"]
     )
     reference.uns["scsc_cell_type_colors"] = ["red", "green", "blue"]
-    reference.rename_categories("scsc_subgroup", ["ill", "well"])
+    reference.obs["scsc_subgroup"] = reference.obs["scsc_subgroup"].cat.rename_categories(
+        ["ill", "well"]
+    )
     before = snapshot(reference)
     obs = ingested(new, reference).obs
     assert_same(snapshot(reference), before)
