@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-_OUTLIER_SCORE = 2.0
+_OUTLIER_SCORE = 1.75  # The oddest subject of 16 real cohorts has 1.6, and most have near 1.
 _MIN_SUBJECTS = 5  # Fewer do not say what a usual distance is.
 _USUAL_QUANTILE = 1 / 3  # Up to three equal subgroups, this is a distance within one of them.
 _TINY_CELLS = 10
