@@ -16,11 +16,11 @@ from scsc._cohort.cells.labels import Scorer
 from scsc._cohort.cells.model import CellModel, Tiling
 from scsc._cohort.cells.rates import tile_rates
 from scsc._cohort.cells.sparse import sum_rows
-from scsc._cohort.cells.tiling import tile
 from scsc._cohort.labelling import Labeller
 from scsc._cohort.result import CellLabels
 from scsc._cohort.sample import Cohort
 from scsc._mcmc.threads import serial_libraries
+from scsc._posterior.kmeans import tile
 from scsc._posterior.partitions import contingency, weighted_quantile
 from scsc._priors import TwoLevelPriors
 

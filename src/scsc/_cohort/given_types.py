@@ -9,7 +9,7 @@ from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.model import Tiling
 from scsc._cohort.cells.rates import tile_rates
 from scsc._cohort.cells.sparse import sum_rows
-from scsc._cohort.cells.tiling import halve
+from scsc._posterior.kmeans import halve
 from scsc._posterior.partitions import by_falling_size, without_gaps
 from scsc._sums import sum_by
 

@@ -10,11 +10,12 @@ from scipy.sparse import csr_array
 
 from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.embedding import project
-from scsc._cohort.cells.labels import Scorer, draw_states
+from scsc._cohort.cells.labels import Scorer
 from scsc._cohort.cells.model import Projection
 from scsc._cohort.cells.sparse import select_genes
 from scsc._cohort.result import CellLabels
 from scsc._cohort.sample import Cohort
+from scsc._mcmc.categorical import draw_states
 
 _DRAWS = 40
 

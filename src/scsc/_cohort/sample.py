@@ -13,7 +13,7 @@ from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.embedding import fit_projection, project
 from scsc._cohort.cells.genes import variable_genes
 from scsc._cohort.cells.sparse import multiply, pack, select_genes, sum_rows
-from scsc._cohort.cells.tiling import tile
+from scsc._posterior.kmeans import tile
 from scsc._posterior.partitions import stratified_sample
 
 _LEAST_SAMPLE, _SAMPLE_SHARE, _LARGEST_SAMPLE = 12_000, 0.03, 50_000

@@ -13,11 +13,11 @@ from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.labels import Scorer
 from scsc._cohort.cells.neighbours import nearest_neighbours
 from scsc._cohort.cells.sampler import Sampler
-from scsc._cohort.cells.tiling import nearest, tile
 from scsc._cohort.types.profiles import Geometry, Profiles, profile_states
 from scsc._cohort.types.tree import join_states
 from scsc._mcmc.chains import Chain
 from scsc._mcmc.threads import thread_pool
+from scsc._posterior.kmeans import nearest, tile
 from scsc._posterior.partitions import without_gaps
 from scsc._priors import TwoLevelPriors
 

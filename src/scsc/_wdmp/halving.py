@@ -3,22 +3,19 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scsc._posterior.kmeans import two_means
+from scsc._posterior.kmeans import halve, two_means
 
-MOST_PIECES = 128
+_MOST_PIECES = 128
 _JUDGED_POINTS = 500
 # The best cut explains 0.64 of a Gaussian's variance, and 0.72 or more of a row of peaks.
 _CLEAR_SHARE = 0.7
 
 
-def halve(values: NDArray, labels: NDArray, rng: np.random.Generator, least: int = 2) -> NDArray:
-    """Cut each cluster of at least ``least`` items in two. Labels must have no gaps."""
-    labels, sizes = labels.astype(np.intp), np.bincount(labels)
-    chosen = rng.permutation(np.flatnonzero(sizes >= least))[: max(MOST_PIECES - len(sizes), 0)]
-    for new, cluster in enumerate(chosen, start=len(sizes)):
-        members = np.flatnonzero(labels == cluster)
-        labels[members[_second_half(values[members], rng)]] = new
-    return labels
+def halve_at_gaps(
+    values: NDArray, labels: NDArray, rng: np.random.Generator, fewest: int = 2
+) -> NDArray:
+    """Cut each cluster of ``fewest`` items or more in two. Labels must have no gaps."""
+    return halve(values, labels.astype(np.intp), _MOST_PIECES, rng, _second_half, fewest)
 
 
 def subdivide(values: NDArray, labels: NDArray, at_most: int, rng: np.random.Generator) -> NDArray:
@@ -26,9 +23,9 @@ def subdivide(values: NDArray, labels: NDArray, at_most: int, rng: np.random.Gen
 
     One cut at a time does not lead to a long row of peaks: only the last cuts pay.
     """
-    least = max(2 * values.shape[1], 16, 1.5 * len(values) / at_most)
+    fewest = max(2 * values.shape[1], 16, 1.5 * len(values) / at_most)
     for _ in range(2 * at_most.bit_length()):  # Wild values are cut off one at a time.
-        labels = halve(values, labels, rng, int(least))
+        labels = halve_at_gaps(values, labels, rng, int(fewest))
     return labels
 
 
@@ -37,7 +34,7 @@ def _second_half(points: NDArray, rng: np.random.Generator) -> NDArray:
 
     2-means alone follows the total variance, and so misses a gap beside many features of noise.
     """
-    points = points - points.mean(axis=0, dtype=float)
+    points = points.astype(float)
     judged = points[rng.permutation(len(points))[:_JUDGED_POINTS]]
     if points.shape[1] > 1:
         axes = np.c_[np.eye(points.shape[1]), np.linalg.eigh(judged.T @ judged)[1]]

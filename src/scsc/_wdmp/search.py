@@ -12,7 +12,7 @@ from scsc._mcmc.chains import Chain
 from scsc._posterior.partitions import without_gaps
 from scsc._wdmp.allocation import allocate
 from scsc._wdmp.atoms import draw_atoms
-from scsc._wdmp.halving import halve, subdivide
+from scsc._wdmp.halving import halve_at_gaps, subdivide
 from scsc._wdmp.joining import MANY_DIMENSIONS, Joiner
 from scsc._wdmp.merging import merge_needless, merge_within_clusters
 from scsc._wdmp.mixture import new_mixture
@@ -39,7 +39,7 @@ def search(
         return settle(model, items, _extend(model, sample, found, items, chain), chain)
     for index in range(n_rounds):
         if index:
-            labels = halve(items.values, labels, chain.rng)
+            labels = halve_at_gaps(items.values, labels, chain.rng)
         else:
             labels = subdivide(items.values, labels, most_pieces(items), chain.rng)
         labels = settle(model, items, labels, chain)

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from scsc._cohort.cells.alignment import correct, unit_shifts
 from scsc._cohort.cells.neighbours import nearest_neighbours
-from scsc._cohort.cells.tiling import tile
+from scsc._posterior.kmeans import tile
 
 CENTRES = np.eye(12, dtype=np.float32)
 NO_BATCH = np.zeros((4, 0), int)

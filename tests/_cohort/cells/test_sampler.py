@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from scsc._cohort.cells.labels import Scorer, draw_states
+from scsc._cohort.cells.labels import Scorer
+from scsc._mcmc.categorical import draw_states
 from tests._cohort.cells.exactness import (
     SIZE,
     UNIT,

@@ -7,13 +7,13 @@ from scipy import sparse
 from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.embedding import fit_projection, project
 from scsc._cohort.cells.sparse import select_genes
-from scsc._cohort.cells.tiling import tile
 from scsc._cohort.search import lay_out
 from scsc._cohort.types import rule
 from scsc._cohort.types.measures import Measures
 from scsc._cohort.types.profiles import profile_states
 from scsc._cohort.types.tree import Sets, join_states
 from scsc._posterior.agglomeration import cut_tree
+from scsc._posterior.kmeans import tile
 from scsc._posterior.partitions import contingency
 
 N = 1200

@@ -7,7 +7,7 @@ distinct populations that move together, so that is all that counts as one here.
 import numpy as np
 from numpy.typing import NDArray
 
-from scsc._cohort.cells.tiling import LLOYD_STEPS, halve, reassign, rounds, tile
+from scsc._posterior.kmeans import LLOYD_STEPS, halve, reassign, rounds, tile
 from scsc._posterior.partitions import contingency
 from scsc._sums import means_by, sum_by
 

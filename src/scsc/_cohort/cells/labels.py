@@ -1,8 +1,7 @@
-"""Drawing cells' states, given the parameters."""
+"""The log odds of cells' states, given the parameters."""
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +10,6 @@ from numpy.typing import NDArray
 from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.sparse import multiply, pack
 from scsc._mcmc.jit import lean_kernel
-
-_NEGLIGIBLE = -20.0  # A state this far below a cell's best, in log odds, is never drawn.
 
 
 class Scorer(NamedTuple):
@@ -45,14 +42,6 @@ class Scorer(NamedTuple):
         return scores[:, : self.expected.shape[1]]
 
 
-def draw_states(log_odds: NDArray, uniform: NDArray) -> NDArray:
-    """Cells x draws, by inversion of as many uniform numbers."""
-    states = np.empty(uniform.shape, np.int64)
-    log_odds, uniform = np.ascontiguousarray(log_odds), np.ascontiguousarray(uniform)
-    _draw_states(log_odds, uniform, np.empty(log_odds.shape[1]), states)
-    return states
-
-
 @lean_kernel
 def _add_unit_terms(
     scores: NDArray, size: NDArray, unit: NDArray, expected: NDArray, log_weights: NDArray
@@ -61,21 +50,3 @@ def _add_unit_terms(
         row, total, prior = scores[cell], expected[unit[cell]], log_weights[unit[cell]]
         for state in range(len(total)):
             row[state] += prior[state] - size[cell] * (total[state] - total[0])
-
-
-@lean_kernel
-def _draw_states(log_odds: NDArray, uniform: NDArray, cumulative: NDArray, states: NDArray) -> None:
-    for cell in range(len(states)):
-        row, total = log_odds[cell], 0.0
-        best = row[0]
-        for score in row:
-            best = max(best, score)
-        for state in range(len(row)):
-            if row[state] - best > _NEGLIGIBLE:
-                total += math.exp(row[state] - best)
-            cumulative[state] = total
-        for draw in range(states.shape[1]):
-            threshold, below = uniform[cell, draw] * total, 0
-            for state in range(len(row) - 1):
-                below += cumulative[state] <= threshold
-            states[cell, draw] = below

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from scipy.special import expit, gammaln
 
 from scsc._cohort.cells.data import Cells
-from scsc._cohort.cells.labels import Scorer, draw_states
+from scsc._cohort.cells.labels import Scorer
 from scsc._cohort.cells.sparse import move_rows, sum_rows
+from scsc._mcmc.categorical import draw_states
 from scsc._mcmc.nested_weights import StateWeights, log_gamma_draws, update_weights
 from scsc._priors import TwoLevelPriors
 from scsc._sums import sum_by

@@ -1,10 +1,9 @@
 """Gibbs updates of the cells' states, among the occupied ones."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._mcmc.categorical import draw_states
 from scsc._mcmc.jit import lean_kernel
 from scsc._mcmc.nested_weights import log_gamma_draws
 from scsc._wu_luo.likelihood.passes import CountLikelihood
@@ -31,7 +30,7 @@ def update_cell_labels(
     log_weights = log_gamma_draws(
         weights.concentration * weights.shared[used] + composition[:, used], likelihood.rng
     )
-    drawn = used[draw_states(position, likelihood, used, log_weights)]
+    drawn = draw_labels(position, likelihood, used, log_weights)
     if known is not None:
         drawn = np.where(known < 0, drawn, known)
     if keep_states:
@@ -39,44 +38,21 @@ def update_cell_labels(
     position.states = drawn
 
 
-def draw_states(
+def draw_labels(
     position: Position, likelihood: CountLikelihood, used: NDArray, log_weights: NDArray
 ) -> NDArray:
-    """Indices into ``used``, drawn given subgroups x ``used`` log weights."""
+    """One of the states ``used`` for each cell, given subgroups x ``used`` log weights."""
     scores = likelihood.by_cell(position.genes, used, position.subgroups)
-    subject, uniform = likelihood.counts.subject, likelihood.rng.random(len(scores))
-    by_subject, drawn = (
-        np.ascontiguousarray(log_weights[position.subgroups]),
-        np.empty_like(subject),
-    )
-    likelihood.chain.for_blocks(
-        lambda *span: _draw_rows(span, scores, by_subject, subject, uniform, drawn), len(drawn)
-    )
-    return drawn
+    subject, uniform = likelihood.counts.subject, likelihood.rng.random((len(scores), 1))
+    by_subject, drawn = log_weights[position.subgroups], np.empty_like(subject)
 
+    def draw_block(start: int, stop: int) -> None:
+        log_odds = scores[start:stop]
+        log_odds += by_subject.take(subject[start:stop], axis=0)
+        drawn[start:stop] = draw_states(log_odds, uniform[start:stop])[:, 0]
 
-@lean_kernel
-def _draw_rows(
-    span: tuple[int, int],
-    scores: NDArray,
-    log_weights: NDArray,
-    subject: NDArray,
-    uniform: NDArray,
-    drawn: NDArray,
-) -> None:
-    for cell in range(span[0], span[1]):
-        row, weights = scores[cell], log_weights[subject[cell]]
-        best, total = -np.inf, 0.0
-        for state in range(len(row)):
-            best = max(best, row[state] + weights[state])
-        for state in range(len(row)):
-            log_odds = row[state] + weights[state] - best
-            total += math.exp(log_odds) if log_odds > -30 else 0.0
-            row[state] = total
-        threshold, state = uniform[cell] * row[len(row) - 1], 0
-        while row[state] <= threshold and state < len(row) - 1:
-            state += 1
-        drawn[cell] = state
+    likelihood.chain.for_blocks(draw_block, len(drawn), scores.size)
+    return used[drawn]
 
 
 @lean_kernel

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scsc._wu_luo.counts import SortedCounts
 from scsc._wu_luo.embedding import embed
 from scsc._wu_luo.likelihood.passes import CountLikelihood
-from scsc._wu_luo.moves.cell_labels import draw_states, update_cell_labels
+from scsc._wu_luo.moves.cell_labels import draw_labels, update_cell_labels
 from scsc._wu_luo.moves.markers import update_markers
 from scsc._wu_luo.position import Position
 from scsc._wu_luo.result import OriginalSettings
@@ -155,4 +155,4 @@ def _label_all_cells(position: Position, whole: CountLikelihood, sample_subject:
     """Extend the labels from the cells that the position was fitted to."""
     used, weights = np.flatnonzero(position.sizes()), position.weights
     shares = position.composition(sample_subject) + weights.concentration * weights.shared
-    position.states = used[draw_states(position, whole, used, np.log(shares[:, used]))]
+    position.states = draw_labels(position, whole, used, np.log(shares[:, used]))

@@ -4,17 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.nested_weights import StateWeights
-from scsc._posterior.kmeans import two_means
-from scsc._posterior.partitions import without_gaps
+from scsc._posterior.kmeans import LLOYD_STEPS, cut_from_far_seeds, halve, nearest, rounds
 from scsc._priors import TwoLevelPriors
 from scsc._sums import means_by
 from scsc._wu_luo.counts import SortedCounts
 from scsc._wu_luo.moves.noise_laplace import dropout_centre
 from scsc._wu_luo.position import EffectPrior, GeneParameters, Position
 
-_LLOYD_STEPS = 3
-_SEED_PAIRS = 3
-_LEAST_CELLS_TO_SPLIT = 4
+_CUTS_TRIED = 3
 
 
 def cluster_coarse_to_fine(
@@ -24,40 +21,22 @@ def cluster_coarse_to_fine(
 
     Shifts are fitted while clusters are few, so that later clusters need not follow the subjects.
     """
-    labels, aligned = np.zeros(len(points), np.int64), points
-    for level in range(int(np.log2(n_clusters)) + 2):
-        if level:
-            labels = bisect(aligned, labels, n_clusters, rng)[0]
-        for _ in range(_LLOYD_STEPS):
-            labels = without_gaps(labels)
+    labels = np.zeros(len(points), np.int64)
+    aligned = points - means_by(subject, points - points.mean(axis=0), prior_cells=1)[subject]
+    for _ in rounds(1, n_clusters):
+        labels = halve(aligned, labels, n_clusters, rng, best_cut)
+        for _ in range(LLOYD_STEPS):
             centres = means_by(labels, aligned)
             aligned = points - means_by(subject, points - centres[labels], prior_cells=1)[subject]
-            labels = np.argmin(np.square(centres).sum(axis=1) - 2 * aligned @ centres.T, axis=1)
+            labels = nearest(aligned, centres)
     return labels, aligned
 
 
-def bisect(
-    points: NDArray, labels: NDArray, n_slots: int, rng: np.random.Generator
-) -> tuple[NDArray, NDArray]:
-    """Halve the clusters, largest first, while slots are free; also returns each slot's parent."""
-    sizes, parent = np.bincount(labels, minlength=n_slots), np.arange(n_slots)
-    large = np.argsort(-sizes, kind="stable")[: (sizes >= _LEAST_CELLS_TO_SPLIT).sum()]
-    labels = labels.copy()
-    for cluster, slot in zip(large, np.flatnonzero(sizes == 0), strict=False):
-        members = np.flatnonzero(labels == cluster)
-        labels[members[_best_halves(points[members], rng)]] = slot
-        parent[slot] = cluster
-    return labels, parent
-
-
-def _best_halves(points: NDArray, rng: np.random.Generator) -> NDArray:
-    centred = points - points.mean(axis=0)
-    # Far cells make better seeds, and are how rare types get one.
-    weights = np.square(centred).sum(axis=1, dtype=float) ** 2 + 1e-12
-    seeds = (rng.choice(len(points), 2, False, weights / weights.sum()) for _ in range(_SEED_PAIRS))
+def best_cut(centred: NDArray, rng: np.random.Generator) -> NDArray:
+    """Of a few cuts, the one that explains most of the variance."""
     return max(
-        (two_means(points, pair)[0] for pair in seeds),
-        key=lambda side: np.square(side @ centred).sum() / (side.sum() * (~side).sum() + 1),
+        (cut_from_far_seeds(centred, rng) for _ in range(_CUTS_TRIED)),
+        key=lambda side: np.square(side @ centred).sum() / (side.sum() * (~side).sum()),
     )
 
 

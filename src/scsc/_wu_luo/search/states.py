@@ -5,14 +5,18 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from scsc._posterior.agglomeration import agglomerate, cut_tree
+from scsc._posterior.kmeans import halve
 from scsc._sums import sum_by
 from scsc._wu_luo.moves.laplace import EffectLaplace
 from scsc._wu_luo.position import Position
-from scsc._wu_luo.search.start import bisect
+from scsc._wu_luo.search.start import best_cut
 
 
 def halve_states(position: Position, aligned: NDArray, rng: np.random.Generator) -> None:
-    position.states, parent = bisect(aligned, position.states, position.n_slots, rng)
+    compact_states(position, position.n_slots)
+    halves = halve(aligned, position.states, position.n_slots, rng, best_cut)
+    parent = np.arange(position.n_slots)
+    parent[halves], position.states = position.states, halves
     _take_slots(position, parent)
 
 
