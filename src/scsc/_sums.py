@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 
-def sum_by(codes: NDArray, values: NDArray, n_codes: int = 0) -> NDArray:
-    """Add up the rows of ``values`` that share a code."""
+def sum_by(codes: NDArray, values: Any, n_codes: int = 0) -> Any:
+    """Add up the rows of ``values`` that share a code. Sparse rows give a CSR array."""
     shape = max(int(codes.max()) + 1, n_codes), len(codes)
     ones = np.ones(len(codes), values.dtype)
-    return sparse.csc_array((ones, codes, np.arange(len(codes) + 1)), shape) @ values
+    pool = sparse.csc_array((ones, codes, np.arange(len(codes) + 1)), shape)
+    # A sparse product takes the layout of its first factor, and would transpose the other.
+    return (pool.tocsr() if sparse.issparse(values) else pool) @ values
 
 
 def means_by(codes: NDArray, values: NDArray, prior_cells: float = 0) -> NDArray:
@@ -57,8 +60,7 @@ class Sums:
         """The sums after each label has become ``new_label[label]``."""
         keys = np.column_stack([self.subject, new_label[self.label], self.batch]).astype(np.intp)
         keys, row = np.unique(keys, axis=0, return_inverse=True)
-        pool = sparse.csr_array((np.ones(len(row), np.int64), (row.ravel(), np.arange(len(row)))))
-        subject, label, batch = keys[:, 0], keys[:, 1], keys[:, 2:]
-        return Sums(
-            pool @ self.counts, subject, label, batch, pool @ self.n_cells, pool @ self.size
+        counts, n_cells, size = (
+            sum_by(row.ravel(), values) for values in (self.counts, self.n_cells, self.size)
         )
+        return Sums(counts, keys[:, 0], keys[:, 1], keys[:, 2:], n_cells, size)

@@ -5,48 +5,49 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scsc._adata.differential import reported_genes
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._differential.result import Evidence
 from scsc._differential.summary import significance
+from scsc._mcmc.threads import thread_pool
 
 _DTYPES = {"names": "O", "scores": "f4", "logfoldchanges": "f4", "pvals": "f8", "pvals_adj": "f8"}
 
 
-def marker_tables(result: TwoLevelResult, evidence: Evidence) -> dict[str, Any]:
+def marker_tables(result: TwoLevelResult, evidence: Evidence, n_threads: int) -> dict[str, Any]:
     """From each type against the rest: one field per type, and all genes by falling score.
 
     scanpy's ``values_to_plot`` needs every gene, so one without counts is listed as unchanged.
     """
     genes, columns = reported_genes(result)
     types, names = result.cell_types.names, np.asarray(genes, dtype=object)
-    tables = {name: np.empty((len(types), len(names)), dtype) for name, dtype in _DTYPES.items()}
-    for row in range(len(types)):
+    # np.zeros sets up fields of objects several times faster than np.empty does.
+    tables = {
+        name: np.zeros(len(names), [(field, dtype) for field in types])
+        for name, dtype in _DTYPES.items()
+    }
+
+    def rank(row: int) -> None:
         p_value, adjusted, _ = significance(evidence, row, with_lfsr=False)
         score, effect = (
-            np.nan_to_num(np.append(x[row], np.float32(0)), copy=False)
-            for x in (evidence.score, evidence.effect)
+            np.append(x[row], np.float32(0)) for x in (evidence.score, evidence.effect)
         )
-        order = np.argsort(-score[columns])
+        score[np.isnan(score)] = effect[np.isnan(effect)] = 0
+        order, field = np.argsort(-score[columns]), types[row]
         ranked = columns[order]
-        tables["names"][row] = names[order]
-        tables["scores"][row] = score[ranked]
-        tables["logfoldchanges"][row] = effect[ranked] / np.float32(np.log(2))
-        tables["pvals"][row] = np.append(p_value, 1)[ranked]
-        tables["pvals_adj"][row] = np.append(adjusted, 1)[ranked]
+        tables["names"][field] = names[order]
+        tables["scores"][field] = score[ranked]
+        tables["logfoldchanges"][field] = effect[ranked] / np.float32(np.log(2))
+        tables["pvals"][field] = np.append(p_value, 1)[ranked]
+        tables["pvals_adj"][field] = np.append(adjusted, 1)[ranked]
+
+    with thread_pool(n_threads) as pool:
+        list(pool.map(rank, range(len(types))))
     params = {
         "groupby": result.cell_types.column,
         "reference": "rest",
         "method": "scsc",
         "use_raw": bool(result.params.get("use_raw")),
     }
-    return {**{name: _by_field(table, types) for name, table in tables.items()}, "params": params}
-
-
-def _by_field(table: NDArray, fields: NDArray) -> np.recarray:
-    dtype = np.dtype([(name, table.dtype) for name in fields])
-    if dtype.hasobject:
-        return np.rec.fromarrays(table, dtype)
-    return np.ascontiguousarray(table.T).view(dtype)[:, 0].view(np.recarray)
+    return {name: table.view(np.recarray) for name, table in tables.items()} | {"params": params}

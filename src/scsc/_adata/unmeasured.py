@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from scsc._sums import Sums
+from scsc._sums import Sums, sum_by
 
 _EXPECTED = 20  # A gene is judged where this many counts are expected,
 _WIDELY = 0.75  # and this share of the other subjects has it: deep reads inflate sporadic genes.
@@ -29,16 +29,21 @@ _SEX_GENE = re.compile(
 def unmeasured_genes(sums: Sums, genes: Iterable[str], subjects: Iterable[str]) -> list[str]:
     """The text of a warning, if one is due. ``genes`` names the columns of the sums."""
     gene_names, subject_names = np.array(list(genes), object), np.array(list(subjects), object)
-    rows = np.arange(len(sums.subject))
-    seen = sparse.csr_array((np.ones(len(rows), np.int64), (sums.subject, rows))) @ sums.counts
-    totals, depths = seen.sum(axis=0), seen.sum(axis=1)
-    seen.data[:] = 1
-    for lacking in _sets_without_genes(seen, totals, depths):
+    counts = sum_by(sums.subject, sums.counts)
+    totals, depths = counts.sum(axis=0), counts.sum(axis=1)
+    seen = sparse.csr_array(
+        (np.ones_like(counts.data), counts.indices, counts.indptr), counts.shape
+    )
+    depth_seen = depths @ seen
+    sets = _sets_without_genes(seen, totals * (1 - depth_seen / depths.sum()))
+    within = zip(sets, sets.astype(np.int64) @ counts, (sets * depths) @ seen, strict=True)
+    for lacking, observed, depth_inside in within:
         inside = lacking[sums.subject]
         if any(not set(batch[inside]) & set(batch[~inside]) for batch in sums.batch.T):
             continue  # The user has named the studies as batches.
-        widely = (depths * ~lacking) @ seen >= _WIDELY * depths[~lacking].sum()
-        if len(absent := _absent_genes(sums, inside, widely, gene_names)):
+        widely = depth_seen - depth_inside >= _WIDELY * depths[~lacking].sum()
+        absent = _absent_genes(sums, inside, observed, totals - observed, widely, gene_names)
+        if len(absent):
             return [
                 f"{len(absent):,} genes ({_some(gene_names[absent])}) are zero in every cell of "
                 f"{lacking.sum():,} subjects ({_some(subject_names[lacking])}), but well expressed "
@@ -49,20 +54,28 @@ def unmeasured_genes(sums: Sums, genes: Iterable[str], subjects: Iterable[str]) 
     return []
 
 
-def _sets_without_genes(seen: sparse.csr_array, totals: NDArray, depths: NDArray) -> NDArray:
-    """The sets of subjects that the most genes are missing from, as rows of flags."""
-    missed = totals * (1 - depths @ seen / depths.sum())
+def _sets_without_genes(seen: sparse.csr_array, missed: NDArray) -> NDArray:
+    """The sets of subjects that the most genes are missing from, as rows of flags.
+
+    ``missed`` holds the counts that each gene would have in the subjects that lack it.
+    """
     suspects = np.flatnonzero(missed >= _EXPECTED / 2)
     # Genes that are seen in the same subjects have the same sum of these numbers.
-    fingerprint = np.random.default_rng(0).integers(2**40, size=len(depths)) @ seen
+    fingerprint = np.random.default_rng(0).integers(2**40, size=seen.shape[0]) @ seen
     _, first, n_genes = np.unique(fingerprint[suspects], return_index=True, return_counts=True)
     tried = suspects[first[np.argsort(-n_genes, kind="stable")[:_SETS_TO_TRY]]]
     return seen[:, tried].toarray().T == 0
 
 
-def _absent_genes(sums: Sums, inside: NDArray, widely: NDArray, names: NDArray) -> NDArray[np.intp]:
+def _absent_genes(
+    sums: Sums,
+    inside: NDArray,
+    observed: NDArray,
+    elsewhere: NDArray,
+    widely: NDArray,
+    names: NDArray,
+) -> NDArray[np.intp]:
     """The genes that the rows ``inside`` cannot have measured, from the best expressed."""
-    observed, elsewhere = inside @ sums.counts, ~inside @ sums.counts
     expected = elsewhere * (observed.sum() / max(elsewhere[observed > 0].sum(), 1))
     judged = widely & (expected >= _EXPECTED)
     n_nearly = np.sum(judged & (observed > 0) & (observed < _NEARLY_ZERO * expected))

@@ -116,9 +116,11 @@ def _match_block_totals(tile: Tile, samples: Samples, at: Curvature) -> None:
             for g in range(TILE):
                 observed[g] += tile.counts[i, g]
                 expected[g] += tile.means[i, g]
+        for g in range(TILE):
+            observed[g] /= expected[g]
         for i in members:
             for g in range(TILE):
-                tile.means[i, g] *= observed[g] / expected[g]
+                tile.means[i, g] *= observed[g]
 
 
 @routine

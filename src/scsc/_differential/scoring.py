@@ -5,6 +5,7 @@ intercept, which is eliminated in closed form, so that hundreds of paired donors
 two. The innermost loops run over a tile's genes, and become vector instructions.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ TINY = np.float32(1e-6)
 PRIOR_PRECISION = np.float32(PRIOR_SD**-2)
 _TOLERANCE = np.float32(0.05)
 _MAX_STEPS = 30
+_CACHE_LINE = 64
 
 
 class Samples(NamedTuple):
@@ -61,11 +63,16 @@ class Curvature(NamedTuple):
 
 def workspace(samples: Samples) -> tuple[Tile, Curvature]:
     (p, n), n_blocks = samples.columns.shape, len(samples.block_starts) - 1
-    shapes = (n,), (n,), (n,), (n_blocks,), (n_blocks,), (p, n), (p,), (p, p), (p + 5,)
-    return (
-        Tile(*(np.empty((height, TILE), np.float32) for height in (n, n, n, p))),
-        Curvature(*(np.empty((*shape, TILE), np.float32) for shape in shapes)),
-    )
+    shapes: list[tuple[int, ...]] = [(n,), (n,), (n,), (p,)]
+    shapes += [(n,), (n,), (n,), (n_blocks,), (n_blocks,), (p, n), (p,), (p, p), (p + 5,)]
+    sizes = [TILE * math.prod(shape) for shape in shapes]
+    room = np.empty(sum(sizes) + _CACHE_LINE, np.float32)
+    # Rows start on a cache line, as a vector that straddles two is slow to load.
+    start, arrays = -room.ctypes.data % _CACHE_LINE // room.itemsize, []
+    for shape, size in zip(shapes, sizes, strict=True):
+        arrays.append(room[start : start + size].reshape(*shape, TILE))
+        start += size
+    return Tile(*arrays[: len(Tile._fields)]), Curvature(*arrays[len(Tile._fields) :])
 
 
 @routine
@@ -194,6 +201,10 @@ def _step(tile: Tile, samples: Samples, p: int, at: Curvature) -> None:
             factor[g] = count / weight if moving[g] else ONE
             promise[g] += (count - weight) * (count / weight - ONE)
         for i in range(samples.block_starts[block], samples.block_starts[block + 1]):
+            if not p:
+                for g in range(TILE):
+                    means[i, g] = max(means[i, g] * factor[g], TINY * TINY)
+                continue
             for g in range(TILE):
                 change[g] = ZERO
             for c in range(p):

@@ -27,10 +27,16 @@ def rhat(traces: NDArray) -> NDArray:
 def _normal_scores(values: NDArray) -> NDArray:
     """Per quantity, from the ranks among all its draws. Ties share their mean rank."""
     pooled = values.reshape(len(values), -1)
-    ranks = np.empty(pooled.shape)
-    for row, draws, rising in zip(ranks, pooled, np.sort(pooled, axis=1), strict=True):
-        row[:] = (rising.searchsorted(draws, "left") + rising.searchsorted(draws, "right") + 1) / 2
-    return ndtri((ranks - 3 / 8) / (pooled.shape[1] + 1 / 4)).reshape(values.shape)
+    order, n = np.argsort(pooled), pooled.shape[1]
+    is_first = np.diff(np.take_along_axis(pooled, order, 1), prepend=np.nan).ravel() != 0
+    starts = np.flatnonzero(is_first)
+    n_tied = np.diff(starts, append=pooled.size)
+    # Mean ranks are whole or half, so a short table holds all their scores.
+    table = ndtri((np.arange(2 * n + 1) / 2 - 3 / 8) / (n + 1 / 4))
+    rising = table[2 * (starts % n) + n_tied + 1].repeat(n_tied).reshape(pooled.shape)
+    scores = np.empty_like(pooled)
+    np.put_along_axis(scores, order, rising, 1)
+    return scores.reshape(values.shape)
 
 
 def _plain_rhat(values: NDArray) -> NDArray:

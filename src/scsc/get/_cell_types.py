@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import TwoLevelResult, read_two_level
@@ -56,7 +55,7 @@ def cell_types(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.
 def _markers(result: TwoLevelResult) -> list[str]:
     """The surest genes are often those that differ a little in every cell, as ribosomal ones do."""
     sums, genes = result.type_sums, pd.Index(result.genes)
-    counts = csr_array(sum_by(sums.label, sums.counts, result.n_types))
+    counts = sum_by(sums.label, sums.counts, result.n_types)
     sizes, totals = np.bincount(sums.label, sums.size, result.n_types), counts.sum(axis=0)
     markers = []
     for code, candidates in enumerate(result.top_markers(_N_CANDIDATES)):

@@ -15,6 +15,7 @@ from scsc._adata.lazy import in_memory
 from scsc._adata.measurements import read_values
 from scsc._adata.modality import Data, modality
 from scsc._adata.schema.any_fit import read_fit
+from scsc._adata.schema.effects import modelled_rows
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.wdmp import WdmpResult
 from scsc._adata.symbols import symbols_of
@@ -94,7 +95,7 @@ def _components(result: TwoLevelResult, rows: NDArray) -> Positions:
 
     adata, layer = result.adata, result.params.get("layer")
     matrix = adata.layers[layer] if layer and layer in adata.layers else adata.X
-    genes = np.flatnonzero(~np.isnan(result.type_effects).all(axis=1))
+    genes = modelled_rows(result.type_effects)
     if matrix is None or min(len(rows), len(genes)) < 3:
         raise NoEmbeddingError(f"The object has no embedding, nor the data to make one. {_CURE}")
     rising = np.argsort(rows)  # As files need them.

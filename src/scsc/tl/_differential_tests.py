@@ -20,7 +20,7 @@ from scsc._mcmc.threads import available_threads
 
 def refresh_tests(result: TwoLevelResult, n_threads: int | None = None) -> None:
     """Compute the markers and every stored test afresh, for the current types and subgroups."""
-    designs = stored_designs(result)
+    designs, n_threads = stored_designs(result), n_threads or available_threads()
     for groupby in FITTED:
         designs[groupby] = _renewed(result, groupby, designs.get(groupby))
     if designs["cell_type"].reference != REST:
@@ -29,7 +29,7 @@ def refresh_tests(result: TwoLevelResult, n_threads: int | None = None) -> None:
         add_test(result, design, n_threads)
 
 
-def add_test(result: TwoLevelResult, design: Design, n_threads: int | None) -> None:
+def add_test(result: TwoLevelResult, design: Design, n_threads: int) -> None:
     """Replace what the result holds for the design's grouping."""
     from scsc._differential.run import run_test
 
@@ -40,14 +40,14 @@ def add_test(result: TwoLevelResult, design: Design, n_threads: int | None) -> N
             design,
             result.n_types,
             batch_names=[str(name) for name in result.params["batch_key"]],
-            n_threads=n_threads or available_threads(),
+            n_threads=n_threads,
         )
         test = replace(found, intervals=test.intervals)
     store_test(result.entries, test)
     if test.genes is None:
         return
     if design.groupby == "cell_type" and design.reference == REST:
-        store_markers(result, marker_tables(result, test.genes.evidence))
+        store_markers(result, marker_tables(result, test.genes.evidence, n_threads))
     if design.groupby == "subgroup" and result.credible is None:
         effects = shared_effects(test.genes, design.reference, len(result.subgroups))
         store_subgroup_effects(result, effects)

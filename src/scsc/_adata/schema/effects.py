@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._posterior.partitions import contingency
+from scsc._sums import sum_by
 
 
 def store_effects(result: TwoLevelResult, modelled: NDArray | None = None) -> None:
@@ -20,8 +20,14 @@ def store_effects(result: TwoLevelResult, modelled: NDArray | None = None) -> No
         effects = np.full((result.adata.n_vars, len(result.state_type)), np.nan, np.float32)
         effects[modelled] = effects_from_sums(result, modelled)
         varm["state_effects"] = effects
-    weights = type_weights(result)
-    varm["cell_type_effects"] = pool_effects(varm["state_effects"], weights)
+    of_states, rows = np.asarray(varm["state_effects"]), modelled_rows(varm["state_effects"])
+    varm["cell_type_effects"] = np.full((len(of_states), result.n_types), np.nan, of_states.dtype)
+    varm["cell_type_effects"][rows] = pool_effects(of_states[rows], type_weights(result))
+
+
+def modelled_rows(effects: NDArray) -> NDArray:
+    """Of genes x states or types."""
+    return np.flatnonzero(~np.isnan(effects).all(axis=1))
 
 
 def store_subgroup_effects(result: TwoLevelResult, effects: NDArray) -> None:
@@ -35,9 +41,8 @@ def effects_from_sums(result: TwoLevelResult, rows: NDArray) -> NDArray:
     One count's worth of the gene's mean is added, so that a state without counts has an effect.
     """
     sums, columns, n_states = result.sums, result.sums_column[rows], len(result.state_type)
-    entries = np.ones(len(sums.label), np.int64), (sums.label, np.arange(len(sums.label)))
-    by_state = sparse.csr_array(entries, shape=(n_states, len(sums.label))) @ sums.counts
-    counts = by_state.toarray()[:, columns].T * (columns >= 0)[:, None]
+    counts = sum_by(sums.label, sums.counts[:, columns], n_states).toarray().T
+    counts *= (columns >= 0)[:, None]
     sizes = np.zeros((result.subgroup_effects.shape[1], n_states))
     np.add.at(sizes, (result.subgroup_of_subject[sums.subject], sums.label), sums.size)
     exposure = np.exp(np.nan_to_num(result.subgroup_effects[rows]), dtype=float) @ sizes

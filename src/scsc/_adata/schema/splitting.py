@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._adata.schema.cells import stamp_of, store_cell_codes
-from scsc._adata.schema.effects import effects_from_sums
+from scsc._adata.schema.effects import effects_from_sums, modelled_rows
 from scsc._adata.schema.packing import pack
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.writing import with_tree
@@ -26,7 +26,7 @@ def with_split_states(
     """``source`` gives every new state's old one. ``with_types`` must follow."""
     entries, tree, n_old = result.entries, result.tree, len(result.state_type)
     effects = entries.varm["state_effects"][:, source]
-    modelled = np.flatnonzero(~np.isnan(effects).all(axis=1))
+    modelled = modelled_rows(effects)
     before = effects_from_sums(result, modelled)[:, source]
     linkages = [_with_twigs(each, source[n_old:]) for each in (tree.linkage, *tree.draw_linkages)]
     of_draws = np.array(linkages[1:], tree.draw_linkages.dtype).reshape(-1, *linkages[0].shape)
