@@ -13,7 +13,7 @@ import pytest
 from scipy import sparse
 
 import scsc
-from scsc._adata.store import read_result
+from scsc._adata.schema.store import read_result
 
 # Writing zarr warns of format changes that have nothing to do with scsc.
 quiet_zarr = pytest.mark.filterwarnings("ignore:.*[zZ]arr.*")

@@ -123,7 +123,7 @@ def test_the_types_can_be_named_and_split(adata, key):
 
 def test_what_needs_the_model_says_to_fit_again(saved):
     with pytest.raises(ValueError, match=r"0\.1\.0.*Fit again"):
-        _ = read_two_level(saved, None, "scsc").cell_model
+        _ = read_two_level(saved, None, "scsc").posterior.cell_model
 
 
 def test_cells_of_another_fit_are_noticed(adata):

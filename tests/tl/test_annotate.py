@@ -162,7 +162,7 @@ def test_new_names_and_order_change_no_number(fits, model):
     adata.obs[TYPE] = adata.obs[TYPE].cat.reorder_categories(["B", "0", "T/NK", "é"])
     before = scsc.get.cell_types(fits[model]).rename(names).loc[["B", "0", "T/NK", "é"]]
     assert_same(scsc.get.cell_types(adata), before)
-    gene = read_two_level(adata, None, "scsc").traces.genes[0]
+    gene = read_two_level(adata, None, "scsc").posterior.traces.genes[0]
     old_trace = scsc.get.trace(fits[model])[f"mu[{gene},1]"]
     np.testing.assert_allclose(scsc.get.trace(adata)[f"mu[{gene},0]"], old_trace)
     scsc.tl.annotate(adata, {})

@@ -8,8 +8,8 @@ import pytest
 from sklearn.metrics import adjusted_rand_score as ari
 
 import scsc
-from scsc._adata.schema.records import LEVELS
 from scsc._adata.schema.result import read_two_level
+from scsc._adata.schema.slots import LEVELS
 
 slow = pytest.mark.slow
 SHORT_ORIGINAL = {"model": "original", "size_factors": None, "n_warmup": 4, "n_draws": 40}
@@ -65,7 +65,10 @@ def test_effects_follow_the_truth_and_the_traces(fitted):
     assert np.corrcoef(ours.ravel(), true.ravel())[0, 1] > 0.9
     assert not np.nansum(np.abs(fitted.varm["scsc_subgroup_effects"][:, 0]))
 
-    trace, genes = scsc.get.trace(fitted), list(read_two_level(fitted, None, "scsc").traces.genes)
+    trace, genes = (
+        scsc.get.trace(fitted),
+        list(read_two_level(fitted, None, "scsc").posterior.traces.genes),
+    )
     traced = [trace[f"mu[{gene},0]"].mean() for gene in genes]
     assert np.corrcoef(traced, effects[fitted.var_names.get_indexer(genes), 0])[0, 1] > 0.9
 

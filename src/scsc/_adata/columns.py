@@ -22,6 +22,11 @@ def not_found(name: object, place: str, available: Iterable[object]) -> KeyError
     return KeyError(f"{name!r} is not in {place}.{guess} Available: {names}.")
 
 
+def has_column(data: Data, mod: str | None, name: object) -> bool:
+    """Whether ``obs_column`` finds it."""
+    return name in [*modality(data, mod).obs.columns, *data.obs.columns]
+
+
 def obs_column(data: Data, mod: str | None, name: str) -> pd.Series:
     """A column over the modality's cells: its own, or else the MuData's."""
     adata = modality(data, mod)

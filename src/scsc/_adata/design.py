@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scsc._adata.labels import find_labels
+from scsc._adata.schema.differential import FITTED, stored_credible
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.variables import Variables
 from scsc._differential.result import REST, Design
@@ -21,7 +22,7 @@ def fitted_design(result: TwoLevelResult, groupby: str, included: NDArray) -> De
     if groupby == "subgroup":
         group = np.where(included, result.subgroup_of_subject, -1)
         return Design(groupby, group, _first(result.subgroups.order, group))
-    is_credible = result.credible is not None and result.types_as_fitted is not None
+    is_credible = stored_credible(result) is not None and result.types_as_fitted is not None
     reference = int(result.cell_types.order[0]) if is_credible else REST
     return Design(groupby, np.where(included, 0, -1), reference)
 
@@ -35,7 +36,7 @@ def read_design(
 ) -> Design:
     """Subjects that have no cells left are left out."""
     variables = Variables(result)
-    if groupby in ("cell_type", "subgroup"):
+    if groupby in FITTED:
         design = fitted_design(result, groupby, result.cells_at_hand > 0)
         if reference is not None:
             labels = result.labels(groupby)
@@ -131,8 +132,6 @@ def _with_references(columns: list[pd.Series], reference: object) -> list[pd.Ser
 
 
 def _covariate(variables: Variables, term: str) -> NDArray:
-    if not isinstance(term, str):
-        raise TypeError(f"covariates must name columns of obs, not a {type(term).__name__}.")
     columns = [variables.read(name) for name in variables.factors(term)]
     if len(columns) > 1:
         return variables.spread(np.hstack(_expand(columns)))

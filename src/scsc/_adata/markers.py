@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from scsc._adata.differential import reported_genes
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._differential.result import Evidence
 from scsc._differential.summary import significance
@@ -20,7 +19,7 @@ def marker_tables(result: TwoLevelResult, evidence: Evidence, n_threads: int) ->
 
     scanpy's ``values_to_plot`` needs every gene, so one without counts is listed as unchanged.
     """
-    genes, columns = reported_genes(result)
+    genes, columns = result.genes.reported
     types, names = result.cell_types.names, np.asarray(genes, dtype=object)
     # np.zeros sets up fields of objects several times faster than np.empty does.
     tables = {
@@ -48,6 +47,6 @@ def marker_tables(result: TwoLevelResult, evidence: Evidence, n_threads: int) ->
         "groupby": result.cell_types.column,
         "reference": "rest",
         "method": "scsc",
-        "use_raw": bool(result.params.get("use_raw")),
+        "use_raw": result.genes.are_raw,
     }
     return {name: table.view(np.recarray) for name, table in tables.items()} | {"params": params}

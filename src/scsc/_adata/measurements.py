@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
@@ -18,6 +17,7 @@ from scsc._adata.embeddings import embedding_key
 from scsc._adata.labels import numbers_of
 from scsc._adata.lazy import in_memory
 from scsc._adata.modality import Data, modality
+from scsc._arguments import listed_names
 
 _MOST_DIMENSIONS = 200  # Each component has a full covariance matrix.
 _LARGEST_VALUE = 1e150  # Its square must be finite.
@@ -34,14 +34,6 @@ class Values(NamedTuple):
     """The key of obsm that was read, or "X"."""
 
 
-def listed_names(argument: str, names: Any) -> list[str]:
-    """One name or several, as a list without repeats."""
-    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    if not all(isinstance(name, str) for name in listed):
-        raise TypeError(f"{argument} must be a name or a list of names, not {names!r}.")
-    return list(dict.fromkeys(map(str, listed)))
-
-
 def read_values(
     data: Data,
     mod: str | None,
@@ -55,7 +47,7 @@ def read_values(
     adata = modality(data, mod)
     if features is None and cluster == "obs":
         return _read_embedding(adata, use_rep, n_pcs, layer)
-    names = [] if features is None else listed_names("features", features)
+    names = listed_names("features", features)
     if not names:
         raise ValueError(f"features must name what to cluster, as cluster={cluster!r} needs it.")
     if use_rep is not None or n_pcs is not None:

@@ -30,10 +30,10 @@ class SharedGenes(NamedTuple):
 
 def shared_genes(reference: TwoLevelResult, counts: CellCounts) -> SharedGenes:
     """Match by the names at the time of the fit, or by those in var now if more of them match."""
-    fitted, modelled = pd.Index(reference.genes), pd.Index(reference.model_genes)
+    fitted, modelled = pd.Index(reference.genes.summed), pd.Index(reference.genes.modelled)
     options = [(modelled, fitted)]
-    if reference.has_sums_column:
-        current, columns = fitted.to_numpy(object, copy=True), reference.sums_column
+    if reference.genes.has_sums_column:
+        current, columns = fitted.to_numpy(object, copy=True), reference.genes.sums_column
         current[columns[columns >= 0]] = reference.adata.var_names[columns >= 0]
         at = match_names(modelled, fitted)
         options.append((pd.Index(np.where(at >= 0, current[at], modelled)), pd.Index(current)))

@@ -9,12 +9,8 @@ from numpy.typing import NDArray
 
 from scsc._adata.labels import check_subjects, read_groups
 from scsc._adata.modality import Data
+from scsc._arguments import listed_names
 from scsc._cells import Units
-
-
-def batch_keys(batch_key: str | Sequence[str] | None) -> list[str]:
-    """The argument as a list without repeats."""
-    return [] if batch_key is None else list(dict.fromkeys(np.atleast_1d(batch_key).tolist()))
 
 
 def read_units(
@@ -24,7 +20,7 @@ def read_units(
     subjects = read_groups(data, mod, subject_key)
     check_subjects(subjects, subject_key)
     unit, columns = subjects.codes, [subjects.codes]
-    for key in batch_keys(batch_key):
+    for key in listed_names("batch_key", batch_key):
         batch = read_groups(data, mod, key)
         if len(batch.names) > max(len(batch.codes) / 2, len(subjects.names)):
             raise ValueError(

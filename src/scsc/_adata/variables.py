@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scsc._adata.by_subject import constant_columns, per_subject
-from scsc._adata.columns import obs_column, obs_frame
+from scsc._adata.columns import has_column, obs_column, obs_frame
 from scsc._adata.labels import Groups, categories_of, numbers_of
 from scsc._adata.schema.labels import Labels, as_categorical, as_names
 from scsc._adata.schema.result import TwoLevelResult
@@ -30,7 +30,7 @@ class Variables:
     def __init__(self, result: TwoLevelResult) -> None:
         self.result = result
         self.present, codes = np.unique(result.subject_of_cell, return_inverse=True)
-        self._subjects = Groups(codes, result.subjects.names[self.present])
+        self.subjects = Groups(codes, result.subjects.names[self.present])
 
     def spread(self, values: NDArray, fill: int = 0) -> NDArray:
         """With a row for every subject of the fit."""
@@ -60,7 +60,7 @@ class Variables:
         """All the user's columns that are constant in a subject, indexed by its name."""
         result, frame = self.result, obs_frame(self.result.data, self.result.mod)
         own = [result.subjects.column, *result.own_columns("obs")]
-        return constant_columns(frame.loc[:, ~frame.columns.isin(own)], self._subjects)
+        return constant_columns(frame.loc[:, ~frame.columns.isin(own)], self.subjects)
 
     def factors(self, term: str) -> list[str]:
         """The names that ``"a:b"`` joins, unless a column is called just that."""
@@ -102,10 +102,10 @@ class Variables:
         return self._by_subject(values)
 
     def _by_subject(self, column: pd.Series) -> pd.Series:
-        return per_subject(column, self._subjects, _CURE)
+        return per_subject(column, self.subjects, _CURE)
 
     def _is_column(self, name: str) -> bool:
-        return name in [*self.result.adata.obs.columns, *self.result.data.obs.columns]
+        return has_column(self.result.data, self.result.mod, name)
 
 
 def _holds_numbers(column: pd.Series) -> bool:

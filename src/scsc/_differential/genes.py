@@ -64,7 +64,7 @@ def _add_rows(
 
 
 def compare_subjects(
-    sums: DenseSums, contrast: Contrast, level: float, mapper: Mapper = map
+    sums: DenseSums, contrast: Contrast, level: float, mapper: Mapper
 ) -> list[Outcome]:
     """Over all types, and then within each type."""
     rates = np.zeros((sums.n_types, sums.n_genes), np.float32)
@@ -107,7 +107,7 @@ def _shared(
 
 
 def compare_types(
-    sums: DenseSums, cohort: Contrast, reference: int, level: float, mapper: Mapper = map
+    sums: DenseSums, cohort: Contrast, reference: int, level: float, mapper: Mapper
 ) -> list[Outcome]:
     """Each other type with the reference, or each type with the rest, within subjects."""
     is_baseline = (np.arange(sums.n_types) == reference) | (reference == REST)

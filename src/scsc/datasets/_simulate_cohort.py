@@ -3,9 +3,9 @@
 import numpy as np
 from anndata import AnnData
 
+from scsc._arguments import check_count, make_rng
 from scsc.datasets import _cohort_parts as parts
 from scsc.datasets._simulated import labelled_counts
-from scsc.tl._arguments import check_count, make_rng
 
 
 def simulate_cohort(

@@ -4,8 +4,8 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from scsc._arguments import check_count, make_rng
 from scsc.datasets._simulated import labelled_counts
-from scsc.tl._arguments import check_count, make_rng
 
 
 def simulate_grouped(

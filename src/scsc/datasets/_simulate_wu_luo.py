@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from scsc._arguments import check_choice, make_rng
 from scsc.datasets._simulated import labelled_counts
-from scsc.tl._arguments import check_choice, make_rng
 
 if TYPE_CHECKING:
     from anndata import AnnData

@@ -41,7 +41,7 @@ def cell_types(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.
     result = read_two_level(adata, mod, key)
     types, n_types = result.cell_types, result.n_types
     cells = result.cell_codes.table(result.cells_by_state.shape)
-    cells = cells @ np.eye(n_types, dtype=np.int64)[result.state_type]
+    cells = sum_by(result.state_type, cells.T, n_types).T
     columns = {
         "n_cells": cells.sum(axis=0),
         "n_subjects": np.count_nonzero(cells, axis=0),
@@ -54,11 +54,11 @@ def cell_types(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.
 
 def _markers(result: TwoLevelResult) -> list[str]:
     """The surest genes are often those that differ a little in every cell, as ribosomal ones do."""
-    sums, genes = result.type_sums, pd.Index(result.genes)
+    sums, genes = result.type_sums, pd.Index(result.genes.summed)
     counts = sum_by(sums.label, sums.counts, result.n_types)
     sizes, totals = np.bincount(sums.label, sums.size, result.n_types), counts.sum(axis=0)
     markers = []
-    for code, candidates in enumerate(result.top_markers(_N_CANDIDATES)):
+    for code, candidates in enumerate(result.genes.top_markers(_N_CANDIDATES)):
         columns = np.flatnonzero(genes.isin(candidates))
         own = counts[[code]].toarray()[0, columns]
         others = (totals[columns] - own) / max(sizes.sum() - sizes[code], 1e-9)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from scsc._adata.differential import without_key
 from scsc._adata.modality import Data
 from scsc._adata.schema.any_fit import read_fit
+from scsc._adata.schema.differential import without_key
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.wdmp import read_wdmp_composition
 from scsc._adata.subsets import lacks_cells

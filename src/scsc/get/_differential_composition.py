@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
-from scsc._adata.differential import comparison_table, stored_test
+from scsc._adata.comparisons import comparison_table
+from scsc._adata.modality import Data
+from scsc._adata.schema.differential import stored_test
 from scsc._adata.schema.result import read_two_level
 from scsc._differential.summary import statistics
-
-if TYPE_CHECKING:
-    from scsc._adata.modality import Data
 
 _COLUMNS = (
     *("group", "reference", "cell_type", "difference", "lower", "upper"),

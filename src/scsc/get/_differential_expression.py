@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from scsc._adata.differential import comparison_table, reported_genes, stored_test
+from scsc._adata.comparisons import comparison_table
+from scsc._adata.modality import Data
+from scsc._adata.schema.differential import stored_test
 from scsc._adata.schema.result import TwoLevelResult, read_two_level
 from scsc._differential.result import SHARED, Comparisons, Design, GeneIntervals
 from scsc._differential.summary import statistics
-
-if TYPE_CHECKING:
-    from scsc._adata.modality import Data
 
 _OF_INTERVALS = ("log2_fold_change", "lower", "upper", "lfsr", "significant")
 _COLUMNS = (
@@ -70,7 +67,7 @@ def differential_expression(
     """
     result = read_two_level(adata, mod, key)
     test = stored_test(result, groupby)
-    design, (names, columns) = test.design, reported_genes(result)
+    design, (names, columns) = test.design, result.genes.reported
     names, columns = np.asarray(names, dtype=object)[columns >= 0], columns[columns >= 0]
     # Later parts replace earlier ones that compare the same, and keep their places.
     parts: dict[tuple[str, str], dict[str, NDArray]] = {}
@@ -115,7 +112,7 @@ def _mean_counts(
     sums, subjects = result.sums, comparisons.subjects
     types = (comparisons.group if design.groupby == "cell_type" else comparisons.cell_type)[:, None]
     if subjects is None:
-        return np.full(len(types), np.nan), np.full((len(types), len(result.genes)), np.nan)
+        return np.full(len(types), np.nan), np.full((len(types), len(result.genes.summed)), np.nan)
     rows = subjects[:, sums.subject] & (
         (types == SHARED) | (types == result.state_type[sums.label])
     )

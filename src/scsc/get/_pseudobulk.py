@@ -7,7 +7,6 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scsc._adata.differential import reported_genes
 from scsc._adata.features import read_genes
 from scsc._adata.lazy import in_memory
 from scsc._adata.modality import Data
@@ -71,9 +70,8 @@ def pseudobulk(adata: Data, *, key: str = "scsc", mod: str | None = None) -> Ann
 
 def _genes(result: TwoLevelResult) -> tuple[pd.DataFrame, np.ndarray]:
     """The user's columns of var for the features that are genes, and their columns of the sums."""
-    adata = result.adata
-    use_raw = bool(result.params.get("use_raw")) and adata.raw is not None
+    adata, use_raw = result.adata, result.genes.are_raw
     var = in_memory(adata.raw.var if use_raw else adata.var)
     own = var.columns.isin(result.own_columns("var"))
     genes = read_genes(adata, use_raw).in_matrix
-    return var.iloc[genes, ~own].copy(), reported_genes(result)[1][genes]
+    return var.iloc[genes, ~own].copy(), result.genes.reported[1][genes]

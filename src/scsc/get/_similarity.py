@@ -15,7 +15,8 @@ from scsc._adata.modality import Data, modality
 from scsc._adata.schema.any_fit import read_fit
 from scsc._adata.schema.packing import narrow
 from scsc._adata.schema.result import TwoLevelResult
-from scsc._adata.schema.wdmp import PairDraws, RowDraws, read_pair_draws, read_row_draws
+from scsc._adata.schema.wdmp import ClusterDraws, read_cluster_draws
+from scsc._arguments import listed
 from scsc._posterior import partitions
 
 _SAMPLE_SIZE = 1000
@@ -60,10 +61,10 @@ def similarity(
         index, matrix = (_of_subjects if level == "subject" else _of_cells)(result, names)
     elif result.params.cluster == "genes":
         _check_level(level, ["gene"], key)
-        index, matrix = _of_genes(fitted, read_pair_draws(adata, mod, key), result.groups, names)
+        index, matrix = _of_genes(fitted, read_cluster_draws(adata, mod, key), result.groups, names)
     else:
         _check_level(level, ["cell"], key)
-        index, matrix = _of_observations(fitted, read_row_draws(adata, mod, key), names)
+        index, matrix = _of_observations(fitted, read_cluster_draws(adata, mod, key), names)
     return pd.DataFrame(matrix, index, index, copy=False)
 
 
@@ -95,7 +96,7 @@ def _of_subjects(result: TwoLevelResult, names: Iterable | None) -> tuple[pd.Ind
     subjects, rows = result.subjects, result.subjects_at_hand
     index = pd.Index(subjects.names, dtype=object)
     if names is not None:
-        wanted = [names] if isinstance(names, str) else list(names)
+        wanted = listed(names)
         found = find_labels(wanted, index[rows])  # 1 and 1.0 name the subject "1".
         wanted = [name if i < 0 else index[rows[i]] for name, i in zip(wanted, found, strict=True)]
         rows = rows[_positions(index[rows], wanted, "subjects")]
@@ -115,14 +116,14 @@ def _of_cells(result: TwoLevelResult, names: Iterable | None) -> tuple[pd.Index,
 
 
 def _of_observations(
-    adata: AnnData, stored: RowDraws, names: Iterable | None
+    adata: AnnData, stored: ClusterDraws, names: Iterable | None
 ) -> tuple[pd.Index, NDArray]:
     rows = chosen_cells(adata, stored.cluster, names)
     return adata.obs_names[rows].rename(None), _from_draws(stored.draws[rows], "cells")
 
 
 def _of_genes(
-    adata: AnnData, stored: PairDraws, groups: NDArray, names: Iterable | None
+    adata: AnnData, stored: ClusterDraws, groups: NDArray, names: Iterable | None
 ) -> tuple[pd.Index, NDArray]:
     gene, group = chosen_pairs(adata, stored.cluster, names)
     labels = groups[group], adata.var_names[gene]
@@ -146,7 +147,7 @@ def _from_draws(draws: NDArray, items: str) -> NDArray:
 
 def _positions(index: pd.Index, names: Iterable, items: str) -> NDArray:
     """Where the names are; a name that occurs several times gives all its positions."""
-    wanted = pd.Index([names] if isinstance(names, str) else names).astype(str).unique()
+    wanted = pd.Index(listed(names)).astype(str).unique()
     positions = index.get_indexer_for(wanted)
     if (positions < 0).any():
         absent = list(wanted[~wanted.isin(index)][:5])

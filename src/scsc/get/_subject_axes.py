@@ -29,7 +29,7 @@ def subject_axes(adata: Data, *, key: str = "scsc", mod: str | None = None) -> p
     subjects or cell types give fewer.
     """
     result = read_two_level(adata, mod, key)
-    fit, subjects = result.subject_fit, result.subjects
+    fit, subjects = result.posterior.subject_fit, result.subjects
     index = pd.Index(subjects.names, name=subjects.column)
     table = pd.DataFrame(fit.axes.astype(float), index, list(fit.axis_names))
     return table.iloc[result.subjects_at_hand].copy()

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from scsc._adata.comparisons import SHARED_NAME, distinct_from_all
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import TwoLevelResult, read_two_level
 from scsc._cohort.subjects.result import ALL_TYPES
@@ -41,13 +42,15 @@ def subject_loadings(adata: Data, *, key: str = "scsc", mod: str | None = None) 
         Only if the fit has subtypes: for composition, the one whose share changes.
     """
     result = read_two_level(adata, mod, key)
-    model = result.subject_fit.model
-    features, fitted_subtype = model.features, result.fitted_subtype
+    model = result.posterior.subject_fit.model
+    features, fitted_subtype = model.features, result.state_record.fitted_subtype
     columns = features.columns[features.gene]
-    types = _current_names(result, "cell_type", result.fitted_type)[features.cell_type]
+    types = _current_names(result, "cell_type", result.state_record.fitted_type)[features.cell_type]
     expression = {
-        "cell_type": np.where(features.cell_type == ALL_TYPES, "all", types),
-        "gene": np.where(columns >= 0, result.genes[columns], None),
+        "cell_type": np.where(
+            features.cell_type == ALL_TYPES, SHARED_NAME, distinct_from_all(types)
+        ),
+        "gene": np.where(columns >= 0, result.genes.summed[columns], None),
     }
     composition = {"cell_type": _current_names(result, "cell_type", fitted_subtype), "gene": ""}
     if result.has_level("subtype"):

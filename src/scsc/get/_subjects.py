@@ -43,11 +43,11 @@ def subjects(adata: Data, *, key: str = "scsc", mod: str | None = None) -> pd.Da
     result = read_two_level(adata, mod, key)
     subjects, n_cells = result.subjects, result.cells_at_hand
     judged = {"outlier_score": np.nan, "outlier": False, "tiny": False}
-    if result.has_model:
-        judged = {name: getattr(result.subject_fit, name) for name in judged}
+    if result.posterior.has_model:
+        judged = {name: getattr(result.posterior.subject_fit, name) for name in judged}
     columns = {
         "subgroup": result.subgroups.categorical(result.subgroup_of_subject),
-        "confidence": result.subgroup_confidence,
+        "confidence": result.subgroup_record.confidence,
         "n_cells": n_cells,
     }
     table = pd.DataFrame(columns | judged, pd.Index(subjects.names, name=subjects.column))

@@ -11,12 +11,13 @@ from natsort import natsorted
 from numpy.typing import NDArray
 
 from scsc._adata.by_subject import varying_groups
-from scsc._adata.columns import obs_column
+from scsc._adata.columns import has_column, obs_column
 from scsc._adata.labels import find_labels, is_quantity, numbers_of
 from scsc._adata.lazy import in_memory
 from scsc._adata.modality import Data, modality
 from scsc._adata.schema.labels import Labels
 from scsc._adata.schema.result import TwoLevelResult
+from scsc._adata.schema.slots import colours_name
 
 if TYPE_CHECKING:
     from matplotlib.cm import ScalarMappable
@@ -132,7 +133,7 @@ def subject_colours(
 def palette_of(data: Data, mod: str | None, name: str, labels: Iterable[str]) -> dict[str, Any]:
     """The colours of labels that belong to the column ``name``, which a subset may lack."""
     labels = [str(label) for label in labels]
-    if name in modality(data, mod).obs.columns or name in data.obs.columns:
+    if has_column(data, mod, name):
         categories = _as_categorical(obs_column(data, mod, name)).categories
         places = find_labels(labels, categories)
         if np.count_nonzero(places >= 0) == min(len(labels), len(categories)):
@@ -177,7 +178,7 @@ def _colours(data: Data, mod: str | None, name: str, n: int) -> list[Any]:
 
     # These entries are scanpy's and the user's, and no part of a result.
     for uns in (modality(data, mod).uns, data.uns):
-        stored = list(in_memory(uns.get(f"{name}_colors", ())))
+        stored = list(in_memory(uns.get(colours_name(name), ())))
         if len(stored) >= n and all(map(is_color_like, stored)):
             return stored[:n]
     return _default_colours(n)

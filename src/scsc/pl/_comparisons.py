@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 
 from scsc._adata.columns import not_found
-from scsc._adata.differential import FITTED
 from scsc._adata.labels import find_labels
+from scsc._adata.schema.differential import FITTED
 from scsc.pl._labels import TITLES
-
-SHARED_NAME = "all"
 
 
 def rows_with(table: pd.DataFrame, column: str, wanted: object) -> pd.DataFrame:

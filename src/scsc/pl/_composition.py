@@ -9,16 +9,18 @@ import numpy as np
 import pandas as pd
 
 from scsc import get
-from scsc._adata.differential import FITTED, without_key
 from scsc._adata.labels import find_labels, read_groups
 from scsc._adata.modality import Data
 from scsc._adata.schema.any_fit import read_fit
+from scsc._adata.schema.differential import FITTED, stored_design, without_key
 from scsc._adata.schema.result import TwoLevelResult
+from scsc._adata.schema.slots import full_name
 from scsc._adata.schema.wdmp import WdmpResult
+from scsc._arguments import check_choice, listed
 from scsc.pl._bars import bars_size, draw_annotated_bars
 from scsc.pl._colours import Colouring, colour_groups_by, of_fitted, of_labels, palette_of
 from scsc.pl._figure import axes_for, finish
-from scsc.pl._labels import TITLES, add_footnote, listed
+from scsc.pl._labels import TITLES, add_footnote
 from scsc.pl._samples import (
     SampleLayout,
     draw_samples,
@@ -26,10 +28,8 @@ from scsc.pl._samples import (
     frame_types,
     group_offsets,
     read_grouping,
-    stored_design,
     types_with_cells,
 )
-from scsc.tl._arguments import check_choice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -155,7 +155,7 @@ def _of_wdmp(
     elif psi_key is not None and psi.blocks is not None and psi.levels is not None:
         palette = palette_of(data, mod, psi_key, psi.levels)
         strips = [of_labels(psi_key, psi.blocks[result.group_order], palette)]
-    palette = palette_of(data, mod, f"{key}_cluster", means.columns)
+    palette = palette_of(data, mod, full_name(key, "cluster"), means.columns)
     axes = axes_for(ax, bars_size(means.index))
     draw_annotated_bars(axes, means, TITLES["cluster"], palette, strips)
     return axes

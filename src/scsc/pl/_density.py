@@ -14,6 +14,7 @@ from scsc._adata.labels import find_labels
 from scsc._adata.modality import Data, modality
 from scsc._adata.schema.wdmp import WdmpResult, read_wdmp
 from scsc._adata.symbols import symbols_of
+from scsc._arguments import listed
 from scsc.get._density import check_one_dimension, curves
 from scsc.pl._colours import palette_of
 from scsc.pl._figure import axes_for, finish, literal
@@ -122,7 +123,7 @@ def value_label(result: WdmpResult, feature: str) -> str:
 def _choose(result: WdmpResult, groups: str | Sequence[str] | None) -> NDArray:
     if groups is None:
         return result.group_order
-    wanted = np.atleast_1d(np.asarray(groups, object))
+    wanted = listed(groups)
     if not len(wanted):
         raise ValueError("groups is empty. Name at least one group, or pass None for all.")
     codes = find_labels(wanted, result.groups)

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scsc import get
-from scsc._adata.differential import without_key
+from scsc._adata.comparisons import SHARED_NAME
 from scsc._adata.modality import Data
+from scsc._adata.schema.differential import without_key
 from scsc._adata.schema.result import read_two_level
 from scsc._adata.symbols import gene_named, symbols_of
-from scsc.pl._comparisons import SHARED_NAME, describe, rows_with, title_of
+from scsc._arguments import check_count
+from scsc.pl._comparisons import describe, rows_with, title_of
 from scsc.pl._figure import axes_for, finish
 from scsc.pl._gene_by_subject import column_of_gene, draw_gene
 from scsc.pl._labels import set_title
 from scsc.pl._samples import figure_size, read_grouping, types_with_cells
 from scsc.pl._volcano import draw_volcano
-from scsc.tl._arguments import check_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

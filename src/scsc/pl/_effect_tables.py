@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scsc import get
+from scsc._adata.comparisons import SHARED_NAME
 from scsc._adata.schema.effects import effects_from_sums, pool_effects, type_weights
 from scsc._adata.schema.result import TwoLevelResult
 from scsc.pl._colours import Colouring, of_fitted
-from scsc.pl._comparisons import SHARED_NAME, describe, least_change, rows_with, sentence, title_of
+from scsc.pl._comparisons import describe, least_change, rows_with, sentence, title_of
 from scsc.pl._labels import TITLES
 from scsc.pl._samples import types_with_cells
 
@@ -35,7 +36,7 @@ def type_effects(result: TwoLevelResult, genes: list[str], n_genes: int | None) 
     """The types that have cells, against their mean."""
     labels, var_names = result.cell_types, result.adata.var_names
     types = types_with_cells(result)
-    levels = np.array(result.type_effects[:, types], float)
+    levels = np.array(result.genes.type_effects[:, types], float)
     is_modelled = ~np.isnan(levels).any(axis=1)
     if genes:
         if absent := [gene for gene in genes if gene not in var_names]:

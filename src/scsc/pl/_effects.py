@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scsc._adata.differential import without_key
 from scsc._adata.modality import Data
+from scsc._adata.schema.differential import without_key
 from scsc._adata.schema.result import read_two_level
 from scsc._adata.symbols import gene_named, symbols_of
+from scsc._arguments import check_count, listed
 from scsc.pl._effect_tables import Effects, tested_effects, type_effects
 from scsc.pl._figure import axes_for, finish
-from scsc.pl._labels import add_footnote, add_note, listed, name_ticks, set_title
+from scsc.pl._labels import add_footnote, add_note, name_ticks, set_title
 from scsc.pl._legends import add_scale, add_strips
-from scsc.tl._arguments import check_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,17 +11,17 @@ import pandas as pd
 from scsc._adata.columns import obs_column
 from scsc._adata.modality import Data
 from scsc._adata.schema.any_fit import read_fit
-from scsc._adata.schema.records import LEVELS
 from scsc._adata.schema.result import TwoLevelResult
+from scsc._adata.schema.slots import LEVELS, full_name
+from scsc._arguments import check_choice, listed
 from scsc._posterior.partitions import stratified_sample
 from scsc.pl._colours import Colouring, colour_by
 from scsc.pl._figure import finish, literal
-from scsc.pl._labels import FONT_SIZE, TITLES, listed, set_title
+from scsc.pl._labels import FONT_SIZE, TITLES, set_title
 from scsc.pl._legends import add_legend, add_scale
 from scsc.pl._panels import panels_for
 from scsc.pl._point_names import name_points
 from scsc.pl._positions import Positions, find_positions
-from scsc.tl._arguments import check_choice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,21 +78,21 @@ def embedding(
     If the figure is not shown, a list of axes; or the axes alone, for one name or with ``ax``.
     """
     slots = _checked_slots(adata, mod, key, listed(level))
-    columns = [f"{key}_{slot}" for slot in listed(level)] + listed(color)
+    columns = [full_name(key, slot) for slot in listed(level)] + listed(color)
     is_single = ax is not None or (len(columns) == 1 and isinstance(level or color, str))
     if level is None and color is None:
-        columns = [f"{key}_{slot}" for slot in (slots if ax is None else slots[:1])]
+        columns = [full_name(key, slot) for slot in (slots if ax is None else slots[:1])]
 
     rng = np.random.default_rng(0)
-    codes = pd.factorize(obs_column(adata, mod, f"{key}_{slots[0]}"), use_na_sentinel=False)[0]
+    codes = pd.factorize(obs_column(adata, mod, full_name(key, slots[0])), use_na_sentinel=False)[0]
     rows = rng.permutation(stratified_sample(codes, _MOST_CELLS, rng))  # No group lies on top.
-    titles = {f"{key}_{slot}": title for slot, title in TITLES.items()}
+    titles = {full_name(key, slot): title for slot, title in TITLES.items()}
     colourings = [colour_by(adata, mod, name, rows, titles.get(name)) for name in columns]
     positions = find_positions(adata, mod, key, basis, rows, gene_symbols)
 
     panels = panels_for(ax, len(columns), (4.4, 3.6), "color")
     for panel, name, colouring in zip(panels, columns, colourings, strict=True):
-        _draw(panel, positions, colouring, (0, 1) if name == f"{key}_confidence" else None)
+        _draw(panel, positions, colouring, (0, 1) if name == full_name(key, "confidence") else None)
     return finish(panels[0] if is_single else panels, show, ax)
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scsc._adata.differential import reported_genes
 from scsc._adata.schema.result import TwoLevelResult
 from scsc.pl._colours import of_fitted
 from scsc.pl._samples import SampleLayout, draw_samples, frame_types
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 def column_of_gene(result: TwoLevelResult, gene: str) -> int:
     """Its column of the sums, or -1 if it has no counts."""
-    names, columns = reported_genes(result)
+    names, columns = result.genes.reported
     columns = columns[names == gene]
     if len(columns) > 1:
         raise ValueError(f"{len(columns)} genes are named {gene!r}. Call var_names_make_unique().")

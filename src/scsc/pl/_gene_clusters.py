@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from scsc._adata.by_subject import per_subject
 from scsc._adata.columns import obs_column
 from scsc._adata.labels import Groups, categories_of, find_labels, read_groups
-from scsc._adata.measurements import listed_names
 from scsc._adata.modality import Data, modality
 from scsc._adata.schema.wdmp import WdmpResult, read_gene_pairs, read_wdmp
 from scsc._adata.symbols import gene_named, symbols_of
+from scsc._arguments import listed_names
 from scsc.pl._colours import default_palette, of_labels
 from scsc.pl._density import value_label
 from scsc.pl._figure import finish, literal

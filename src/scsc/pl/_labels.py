@@ -45,10 +45,6 @@ def beside(ax: Axes, side: Literal["right", "top", "bottom"]) -> Transform:
     return blended_transform_factory(*parts)
 
 
-def listed(names: str | Iterable[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else [] if names is None else list(names)
-
-
 def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * int(n != 1)}"
 

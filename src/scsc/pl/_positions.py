@@ -17,6 +17,7 @@ from scsc._adata.modality import Data, modality
 from scsc._adata.schema.any_fit import read_fit
 from scsc._adata.schema.effects import modelled_rows
 from scsc._adata.schema.result import TwoLevelResult
+from scsc._adata.schema.slots import full_name
 from scsc._adata.schema.wdmp import WdmpResult
 from scsc._adata.symbols import symbols_of
 
@@ -48,8 +49,8 @@ def find_positions(
     result = read_fit(data, mod, key)
     if not isinstance(result, TwoLevelResult):
         return _clustered_values(data, mod, key, result, rows, symbols)
-    if result.embedding is not None and result.embedding.shape[1] > 1:
-        return Positions(np.asarray(result.embedding)[rows, :2], [f"X_{key} 1", f"X_{key} 2"])
+    if result.has_embedding and result.embedding.shape[1] > 1:
+        return find_positions(data, mod, key, full_name(key, "X"), rows, symbols)
     return _stored(data, mod, "X_pca", rows) or _components(result, rows)
 
 
@@ -95,7 +96,7 @@ def _components(result: TwoLevelResult, rows: NDArray) -> Positions:
 
     adata, layer = result.adata, result.params.get("layer")
     matrix = adata.layers[layer] if layer and layer in adata.layers else adata.X
-    genes = modelled_rows(result.type_effects)
+    genes = modelled_rows(result.genes.type_effects)
     if matrix is None or min(len(rows), len(genes)) < 3:
         raise NoEmbeddingError(f"The object has no embedding, nor the data to make one. {_CURE}")
     rising = np.argsort(rows)  # As files need them.

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scsc._adata.differential import stored_test
 from scsc._adata.labels import is_quantity
+from scsc._adata.schema.differential import stored_design
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.variables import Variables
 from scsc._differential.result import Design
@@ -60,14 +60,6 @@ def read_grouping(result: TwoLevelResult, by: str, donor_key: str | None) -> Sam
         return SampleLayout(present, colouring, offset, SLOT / n_groups, donor)
     along = (quantity - quantity.min()) / (np.ptp(quantity) or 1) - 0.5
     return SampleLayout(present, colouring, offset + 0.85 * along * SLOT / n_groups, 0, donor)
-
-
-def stored_design(result: TwoLevelResult, by: str) -> Design | None:
-    """That of the test of ``by``, if there is one."""
-    try:
-        return stored_test(result, by).design
-    except KeyError:
-        return None
 
 
 def types_with_cells(result: TwoLevelResult) -> NDArray:

@@ -14,8 +14,10 @@ from scsc._adata.labels import find_labels, read_groups
 from scsc._adata.modality import Data, modality
 from scsc._adata.schema.any_fit import read_fit
 from scsc._adata.schema.result import TwoLevelResult, read_two_level
+from scsc._adata.schema.slots import full_name
 from scsc._adata.schema.wdmp import read_gene_pairs, read_wdmp
 from scsc._adata.symbols import gene_named, symbols_of
+from scsc._arguments import listed
 from scsc.get._similarity import chosen_cells, chosen_pairs
 from scsc.pl._colours import (
     Colouring,
@@ -27,7 +29,7 @@ from scsc.pl._colours import (
 )
 from scsc.pl._distinct import distinct
 from scsc.pl._figure import axes_for, finish
-from scsc.pl._labels import TITLES, listed, name_ticks
+from scsc.pl._labels import TITLES, name_ticks
 from scsc.pl._legends import add_legend, add_scales_below, add_strips
 
 if TYPE_CHECKING:
@@ -118,7 +120,7 @@ def _of_cells(
 ) -> list[Colouring]:
     slot = "cell_type" if isinstance(read_fit(data, mod, key), TwoLevelResult) else "cluster"
     adata = modality(data, mod)
-    clusters = colour_by(data, mod, f"{key}_{slot}", np.arange(adata.n_obs), TITLES[slot])
+    clusters = colour_by(data, mod, full_name(key, slot), np.arange(adata.n_obs), TITLES[slot])
     # The getter's own choice of rows: the names that it returns may repeat.
     rows = chosen_cells(adata, clusters.values, names)
     return [clusters.take(rows), *(colour_by(data, mod, name, rows) for name in columns)]

@@ -74,7 +74,7 @@ def state_tree(
     """
     result = read_two_level(adata, mod, key)
     levels = {level: result.labels(level) for level in LEVEL_RESOLUTIONS if result.has_level(level)}
-    heights, names = result.tree.linkage[:, 2], result.states.names
+    heights, names = result.tree.linkage[:, 2], result.labels("cell_state").names
     if not (np.isfinite(heights) & (heights > 0)).any():
         axes = axes_for(ax, (5, max(2.2, 1.2 + result.n_types / 5.5)))
         draw_sizes(axes, result)

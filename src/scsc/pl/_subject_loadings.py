@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scsc import get
+from scsc._adata.comparisons import SHARED_NAME
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import read_two_level
 from scsc._adata.symbols import symbols_of
+from scsc._arguments import check_count
 from scsc.pl._colours import DOWN, UP
-from scsc.pl._comparisons import SHARED_NAME
 from scsc.pl._figure import axes_for, finish
 from scsc.pl._labels import name_ticks, open_frame, set_title
 from scsc.pl._subjects import axis_title, chosen_axes
-from scsc.tl._arguments import check_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

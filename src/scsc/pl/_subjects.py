@@ -13,9 +13,10 @@ from scsc import get
 from scsc._adata.columns import not_found
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import TwoLevelResult, read_two_level
+from scsc._arguments import listed
 from scsc.pl._colours import Colouring, subject_colours
 from scsc.pl._figure import finish, literal
-from scsc.pl._labels import FONT_SIZE, TITLES, add_footnote, counted, listed, open_frame, set_title
+from scsc.pl._labels import FONT_SIZE, TITLES, add_footnote, counted, open_frame, set_title
 from scsc.pl._legends import explain_colours
 from scsc.pl._panels import panels_for
 from scsc.pl._point_names import name_points
@@ -84,7 +85,7 @@ def subjects(
 
 def chosen_axes(result: TwoLevelResult, names: list[str] | None) -> list[str]:
     """The user's, once they are known to exist, or the default ones."""
-    available = result.subject_fit.axis_names
+    available = result.posterior.subject_fit.axis_names
     if not available:
         raise ValueError(
             f"The fit found no axis along which its {counted(len(result.subjects), 'subject')} "
@@ -98,7 +99,7 @@ def chosen_axes(result: TwoLevelResult, names: list[str] | None) -> list[str]:
 
 def default_axes(result: TwoLevelResult) -> list[str]:
     """Up to two: those that part the subgroups, and then the leading ones of each kind."""
-    fit = result.subject_fit
+    fit = result.posterior.subject_fit
     place = np.array([int(name.rpartition("_")[2]) for name in fit.axis_names])
     parting = np.where(fit.separation > _PARTING, fit.separation, 0)
     return [fit.axis_names[axis] for axis in np.sort(np.lexsort([place, -parting])[:2])]
@@ -146,7 +147,7 @@ def draw_map(ax: Axes, result: TwoLevelResult, table: pd.DataFrame, colouring: C
 
 
 def _verdict(result: TwoLevelResult) -> str:
-    n, parted_by = len(result.subgroups), result.subject_fit.parted_by
+    n, parted_by = len(result.subgroups), result.posterior.subject_fit.parted_by
     if n == 1:
         return f"{counted(len(result.subjects), 'subject')} in one subgroup"
     if not result.subgroup_record.as_fitted:

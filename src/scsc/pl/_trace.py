@@ -13,10 +13,11 @@ from scsc import get
 from scsc._adata.columns import not_found
 from scsc._adata.modality import Data, modality
 from scsc._adata.symbols import symbols_of
+from scsc._arguments import listed
 from scsc._posterior.rhat import LARGEST_RHAT
 from scsc.pl._colours import default_palette
 from scsc.pl._figure import finish, literal
-from scsc.pl._labels import FONT_SIZE, add_footnote, listed, open_frame
+from scsc.pl._labels import FONT_SIZE, add_footnote, open_frame
 from scsc.pl._legends import add_legend
 from scsc.pl._panels import COLUMNS, panels_for
 

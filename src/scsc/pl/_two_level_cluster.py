@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from scsc import get
+from scsc._adata.comparisons import SHARED_NAME
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import TwoLevelResult, read_two_level
 from scsc._adata.subsets import lacks_cells
 from scsc._adata.symbols import symbols_of
+from scsc._arguments import listed
 from scsc.pl._colours import Colouring, subject_colours
 from scsc.pl._composition import composition
 from scsc.pl._differential_expression import differential_expression
@@ -17,7 +19,6 @@ from scsc.pl._distinct import distinct
 from scsc.pl._effects import effects
 from scsc.pl._embedding import embedding
 from scsc.pl._figure import finish
-from scsc.pl._labels import listed
 from scsc.pl._overview import draw_counts, overview_panels
 from scsc.pl._positions import NoEmbeddingError
 from scsc.pl._similarity import similarity
@@ -82,7 +83,7 @@ def two_level_cluster(
     subjects = get.subjects(adata, key=key, mod=mod)
     colourings = subject_colours(result, subjects.index, columns)
     has_subgroups = subjects["subgroup"].nunique() > 1
-    axes = default_axes(result) if result.has_model else []
+    axes = default_axes(result) if result.posterior.has_model else []
     filled = _filled(result, has_subgroups, len(axes))
     rows = [{name: width for name, width in row.items() if name in filled} for row in _ROWS]
     rows = [row for row in rows if row]
@@ -111,9 +112,9 @@ def two_level_cluster(
             case "first axis" | "second axis":
                 subject_loadings(adata, axes[name == "second axis"], ax=ax, **genes)
             case "counts":
-                counts = result.count_posteriors
+                number_of = result.posterior.number_of
                 draw_counts(
-                    ax, {"Cell types": counts["cell_type"], "Subgroups": counts["subgroup"]}
+                    ax, {"Cell types": number_of("cell_type"), "Subgroups": number_of("subgroup")}
                 )
             case "trace":
                 trace(adata, ax=ax, **fit)
@@ -130,14 +131,14 @@ def _filled(result: TwoLevelResult, has_subgroups: bool, n_axes: int) -> set[str
         "genes": has_genes,
         "first axis": n_axes > 0 and not has_genes,
         "second axis": n_axes > 1 and not has_genes,
-        "trace": result.has_traces,
+        "trace": result.posterior.has_traces,
     }
     return {name for row in _ROWS for name in row if conditions.get(name, True)}
 
 
 def _first_is_tested(result: TwoLevelResult) -> bool:
     table = get.differential_expression(result.data, "subgroup", key=result.key, mod=result.mod)
-    first = table[(table["group"] == table["group"].iloc[0]) & (table["cell_type"] == "all")]
+    first = table[(table["group"] == table["group"].iloc[0]) & (table["cell_type"] == SHARED_NAME)]
     return bool(first["lfsr"].notna().any())
 
 

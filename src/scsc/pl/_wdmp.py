@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from scsc._adata.modality import Data, modality
+from scsc._adata.schema.slots import full_name
 from scsc._adata.schema.wdmp import read_wdmp
 from scsc._adata.symbols import symbols_of
 from scsc.pl._components import draw_components
@@ -57,7 +58,7 @@ def wdmp(
     features = symbols_of(modality(adata, mod), result.features, gene_symbols)
     panels, is_one = overview_panels([(1, 1)] * 3), len(result.clusters) == 1
     if result.histogram is None:
-        color = f"{key}_raw_cluster" if is_one else None
+        color = full_name(key, "raw_cluster") if is_one else None
         embedding(adata, color=color, gene_symbols=gene_symbols, key=key, mod=mod, ax=panels[0])
     else:
         density(adata, gene_symbols=gene_symbols, key=key, mod=mod, ax=panels[0])

@@ -9,10 +9,10 @@ import pandas as pd
 
 from scsc._adata.columns import obs_column
 from scsc._adata.modality import Data
-from scsc._adata.schema.records import LEVELS
 from scsc._adata.schema.result import read_two_level
+from scsc._adata.schema.slots import LEVELS
+from scsc._arguments import check_choice
 from scsc.tl._annotation import Edit, with_edited_subgroups, with_edited_types
-from scsc.tl._arguments import check_choice
 from scsc.tl._cell_types import refreshed
 
 

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from scsc._adata.by_subject import per_subject
 from scsc._adata.labels import Groups, categories_of, find_labels
-from scsc._adata.schema.cells import colours_of, column_at, followed, stored_labels
+from scsc._adata.schema.columns import colours_of, column_at, followed, keep_colours, stored_labels
 from scsc._adata.schema.labels import Labels, as_names, fresh_names
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.writing import with_subgroups, with_tree, with_types
+from scsc._adata.variables import Variables
 from scsc._posterior.partitions import match_share
 from scsc.tl._split_states import split_states
 
@@ -52,7 +53,7 @@ def with_edited_types(
         codes = labels.rank[result.of_state(level)]
         levels[level] = nest(codes, labels.names[labels.order], of_state, sizes)
     result = with_types(result, levels)
-    result.entries.colours |= colours
+    keep_colours(result, colours)
     return result
 
 
@@ -61,9 +62,8 @@ def with_edited_subgroups(result: TwoLevelResult, edit: Edit) -> TwoLevelResult:
     if not edit.mapping and edit.column is None and followed(result, "subgroup") is not None:
         return result
     cells, point, names = _named(result, "subgroup", edit)
-    present, codes = np.unique(result.subject_of_cell, return_inverse=True)
     name = column_at(result, "subgroup")[0] if edit.column is None else edit.column.name
-    subjects = Groups(codes, result.subjects.names[present])
+    subjects = Variables(result).subjects
     per_subject(pd.Series(cells, name=name), subjects, "A subgroup holds whole subjects.")
     colours = _colours(result, edit, cells, names)
     record, order = result.subgroup_record, np.arange(len(names))
@@ -76,7 +76,7 @@ def with_edited_subgroups(result: TwoLevelResult, edit: Edit) -> TwoLevelResult:
         confidence = np.full(len(point), np.nan) if draws is None else match_share(draws, point)
         record = replace(record, point=point, confidence=confidence, as_fitted=False)
     result = with_subgroups(result, record, Labels(names, order, name))
-    result.entries.colours |= colours
+    keep_colours(result, colours)
     return result
 
 

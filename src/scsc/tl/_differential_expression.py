@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from scsc._adata.design import read_design
-from scsc._adata.differential import FITTED, without_key
+from scsc._adata.modality import Data
+from scsc._adata.schema.differential import FITTED, stored_credible, without_key
 from scsc._adata.schema.result import read_two_level
 from scsc._adata.subsets import warn_of_removed_cells
+from scsc._arguments import check_positive, count_threads, listed_names
 from scsc._differential.replicates import is_confounded
 from scsc._differential.summary import LEAST_ADJUSTMENT
-from scsc.tl._arguments import check_positive, make_runner
 from scsc.tl._differential_tests import add_test
-
-if TYPE_CHECKING:
-    from scsc._adata.modality import Data
 
 
 def differential_expression(
@@ -92,14 +89,12 @@ def differential_expression(
     """
     fdr = _check_probability("fdr", fdr)
     level = 1 - fdr / LEAST_ADJUSTMENT if level is None else _check_probability("level", level)
-    n_threads = make_runner(1, n_jobs, None, False).n_threads
+    n_threads = count_threads(n_jobs)
     result = read_two_level(adata, mod, key)
     result.labels("cell_type")  # Refuses types that were edited by hand.
     groupby = without_key(groupby, key)
-    names = (
-        [covariates] if isinstance(covariates, str) else [] if covariates is None else [*covariates]
-    )
-    if (names or donor_key) and groupby in FITTED and result.credible:
+    names = listed_names("covariates", covariates)
+    if (names or donor_key) and groupby in FITTED and stored_credible(result):
         raise ValueError(
             "The credible intervals of model='original' cannot be adjusted for covariates or "
             f"donors. Fit the default model, or pass groupby='obs:{key}_subgroup'."

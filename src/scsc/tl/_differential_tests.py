@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from scsc._adata.design import fitted_design
-from scsc._adata.differential import FITTED, store_test, stored_designs
 from scsc._adata.markers import marker_tables
+from scsc._adata.schema.differential import FITTED, store_test, stored_credible, stored_designs
 from scsc._adata.schema.effects import store_subgroup_effects
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.writing import store_markers
@@ -43,12 +43,12 @@ def add_test(result: TwoLevelResult, design: Design, n_threads: int) -> None:
             n_threads=n_threads,
         )
         test = replace(found, intervals=test.intervals)
-    store_test(result.entries, test)
+    store_test(result, test)
     if test.genes is None:
         return
     if design.groupby == "cell_type" and design.reference == REST:
         store_markers(result, marker_tables(result, test.genes.evidence, n_threads))
-    if design.groupby == "subgroup" and result.credible is None:
+    if design.groupby == "subgroup" and stored_credible(result) is None:
         effects = shared_effects(test.genes, design.reference, len(result.subgroups))
         store_subgroup_effects(result, effects)
 
@@ -65,7 +65,8 @@ def _renewed(result: TwoLevelResult, groupby: str, old: Design | None) -> Design
 
 def _credible(result: TwoLevelResult, design: Design) -> GeneIntervals | None:
     """Wu and Luo's rule, for the comparisons that the original model's draws still cover."""
-    if design.groupby not in FITTED or design.reference == REST or not result.credible:
+    credible = stored_credible(result)
+    if design.groupby not in FITTED or design.reference == REST or credible is None:
         return None
     if design.groupby == "cell_type":
         codes, groups = result.types_as_fitted, np.arange(result.n_types)
@@ -76,5 +77,5 @@ def _credible(result: TwoLevelResult, design: Design) -> GeneIntervals | None:
     groups = groups[groups != design.reference]
     if codes is None or not len(groups):
         return None
-    summaries = getattr(result.credible, design.groupby)
-    return credible_intervals(summaries, result.credible.genes, design, groups, codes)
+    summaries = getattr(credible, design.groupby)
+    return credible_intervals(summaries, credible.genes, design, groups, codes)

@@ -5,18 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from scsc._adata.gene_sets import read_gene_sets
-from scsc._adata.modality import modality
+from scsc._adata.modality import Data, modality
 from scsc._adata.symbols import symbols_of
 from scsc.get._differential_expression import differential_expression
-
-if TYPE_CHECKING:
-    from scsc._adata.modality import Data
 
 _LABELS = ["group", "reference", "cell_type"]
 _COLUMNS = {

@@ -8,14 +8,23 @@ from collections.abc import Sequence
 import numpy as np
 from anndata import AnnData
 
+from scsc._adata.columns import has_column
 from scsc._adata.counts import read_counts, read_size_factors
+from scsc._adata.inputs import CohortInput
 from scsc._adata.modality import Data, modality
-from scsc._adata.schema.records import slots_for
 from scsc._adata.schema.result import read_two_level
+from scsc._adata.schema.slots import two_level_slots
+from scsc._adata.schema.store import check_key
 from scsc._adata.shared_genes import shared_genes
-from scsc._adata.store import check_key
-from scsc._adata.units import batch_keys, read_units
-from scsc.tl._arguments import check_choice, make_rng, make_runner, without_none
+from scsc._adata.units import read_units
+from scsc._arguments import (
+    check_choice,
+    count_threads,
+    listed_names,
+    make_rng,
+    without_none,
+)
+from scsc.tl._two_level_warnings import cautions
 
 
 def ingest(
@@ -87,36 +96,37 @@ def ingest(
     is_plain = [isinstance(data, AnnData) for data in (adata, reference)]
     mod, its_mod = (None if plain and not all(is_plain) else mod for plain in is_plain)
     fitted = read_two_level(reference, its_mod, key)
-    _ = fitted.cell_model, fitted.cell_types, fitted.subgroups  # Each may refuse.
+    _ = fitted.posterior.cell_model, fitted.cell_types, fitted.subgroups  # Each may refuse.
     target = modality(adata, mod)
     if target is fitted.adata:
         raise ValueError("adata is the reference itself, whose fit would be lost. Pass a copy.")
-    check_key(
-        target, key, slots_for({"cell_type_key": None} | fitted.params | {"select_genes": False})
-    )
+    check_key(target, key, two_level_slots(fitted.params | {"select_genes": False}))
     check_choice("use_raw", use_raw, (True, False))
-    runner, generator = make_runner(1, n_jobs, None, progress), make_rng(rng)
+    n_threads, generator = count_threads(n_jobs), make_rng(rng)
     units, subjects = read_units(adata, mod, subject_key, batch_key)
     counts = read_counts(
-        adata, mod, layer=layer, use_raw=use_raw, n_jobs=runner.n_threads, progress=progress
+        adata, mod, layer=layer, use_raw=use_raw, n_jobs=n_threads, progress=progress
     )
     genes = shared_genes(fitted, counts)
     sizes = fitted.params.get("size_factors")
-    if sizes is not None and sizes not in {*adata.obs.columns, *target.obs.columns}:
+    if sizes is not None and not has_column(adata, mod, sizes):
         sizes = "library"
     own = {
         "subject_key": subject_key,
-        "batch_key": batch_keys(batch_key),
+        "batch_key": listed_names("batch_key", batch_key),
         "layer": layer,
         "use_raw": bool(use_raw),
         "size_factors": sizes,
     }
 
-    from scsc.tl._ingest_fit import NewCohort, ingested
+    from scsc.tl._ingest_fit import ingested
 
-    cohort = NewCohort(counts, genes, read_size_factors(adata, mod, sizes, counts), units, subjects)
-    place = adata, mod, key, without_none(fitted.params | own)
-    result, cautions = ingested(place, cohort, fitted, runner.n_threads, generator)
-    for message in cautions:
+    params, size_factors = (
+        without_none(fitted.params | own),
+        read_size_factors(adata, mod, sizes, counts),
+    )
+    cohort = CohortInput(adata, mod, key, params, counts, size_factors, units, subjects)
+    result = ingested(cohort, genes, fitted, n_threads, generator)
+    for message in cautions(result):
         warnings.warn(message, stacklevel=2)
     result.save()

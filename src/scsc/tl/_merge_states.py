@@ -3,7 +3,7 @@
 from scsc._adata.modality import Data
 from scsc._adata.schema.result import read_two_level
 from scsc._adata.schema.writing import store_resolution, with_types
-from scsc.tl._arguments import check_positive
+from scsc._arguments import check_positive
 from scsc.tl._cell_types import cut_levels, refreshed
 
 

@@ -72,17 +72,19 @@ def _sums_of(
     if (columns < 0).any():
         sums, columns = replace(sums, counts=sums.counts[:, columns >= 0]), columns[columns >= 0]
     parts = sums.counts.data, columns[sums.counts.indices], sums.counts.indptr
-    return replace(sums, counts=sparse.csr_array(parts, (len(sums.label), len(result.genes))))
+    return replace(
+        sums, counts=sparse.csr_array(parts, (len(sums.label), len(result.genes.summed)))
+    )
 
 
 def _stored_columns(result: TwoLevelResult, counts: CellCounts) -> NDArray:
     """Each gene's column of the sums, or -1: by its row of var, or else by its name."""
     in_var = counts.genes.in_var
-    columns = result.sums_column[in_var]
+    columns = result.genes.sums_column[in_var]
     if (in_var < 0).any():
-        by_name = match_names(counts.genes.names, pd.Index(result.genes))
+        by_name = match_names(counts.genes.names, pd.Index(result.genes.summed))
         columns = np.where(in_var < 0, by_name, columns)
-    if n_lost := len(result.genes) - len(np.unique(columns[columns >= 0])):
+    if n_lost := len(result.genes.summed) - len(np.unique(columns[columns >= 0])):
         raise ValueError(
             f"These labels cut across states, whose sums need all genes of the fit, but "
             f"{counts.place} lacks {n_lost:,}. Annotate before subsetting genes, pass use_raw=True "

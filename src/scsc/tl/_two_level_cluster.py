@@ -5,21 +5,20 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from scsc._adata.genes import AUTO
 from scsc._adata.modality import Data, copy_of, modality
-from scsc._adata.schema.records import TOOL, slots_for
-from scsc._adata.store import check_key
-from scsc._adata.units import batch_keys
+from scsc._adata.schema.slots import TWO_LEVEL, two_level_slots
+from scsc._adata.schema.store import check_key
+from scsc._arguments import listed_names, make_rng, make_runner
 from scsc._priors import TwoLevelPriors
 from scsc._warnings import ConvergenceWarning
-from scsc.tl._arguments import make_rng, make_runner, without_none
 from scsc.tl._two_level_request import checked_params, read_request
-from scsc.tl._two_level_warnings import convergence_problems
+from scsc.tl._two_level_warnings import cautions, convergence_problems
 
 
 def two_level_cluster(
@@ -168,9 +167,9 @@ def two_level_cluster(
     target = modality(adata, mod)
     priors = TwoLevelPriors() if priors is None else priors
     arguments = {
-        "tool": TOOL,
+        "tool": TWO_LEVEL,
         "subject_key": subject_key,
-        "batch_key": batch_keys(batch_key),
+        "batch_key": listed_names("batch_key", batch_key),
         "cell_type_key": cell_type_key,
         "layer": layer,
         "use_raw": use_raw,
@@ -189,17 +188,16 @@ def two_level_cluster(
         "rng": str(rng) if isinstance(rng, int | np.integer) else None,
     }
     params = checked_params(arguments, priors, target.n_obs)
-    check_key(target, key_added, slots_for(params))
+    check_key(target, key_added, two_level_slots(params))
     runner, generator = make_runner(params["n_chains"], n_jobs, executor, progress), make_rng(rng)
-    request = read_request(adata, mod, params, priors, mask_var, runner)
+    request = read_request(adata, mod, key_added, params, priors, mask_var, runner)
 
-    from scsc.tl._two_level_fit import fit_and_summarise
+    from scsc.tl._two_level_fit import fitted
 
-    stored = without_none(params | {"priors": without_none(asdict(priors))})
-    result, cautions = fit_and_summarise(adata, mod, key_added, stored, request, runner, generator)
+    result = fitted(request, runner, generator)
     for message in convergence_problems(result):
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    for message in cautions:
+    for message in cautions(result):
         warnings.warn(message, stacklevel=2)
     adata = copy_of(adata) if copy else adata
     replace(result, data=adata).save()

@@ -12,88 +12,67 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scsc._adata.labels import Groups
-from scsc._adata.modality import Data
 from scsc._adata.schema.fits import with_cohort_fit, with_original_fit
 from scsc._adata.schema.labels import as_names, numbered
 from scsc._adata.schema.records import States
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.writing import new_result, with_tree, with_types
-from scsc._adata.unmeasured import unmeasured_genes
 from scsc._cells import sum_cells
 from scsc._mcmc.chains import Runner
 from scsc._mcmc.threads import serial_libraries
 from scsc._posterior.types import StateTree
-from scsc._sums import Sums
 from scsc.tl._cell_types import cut_levels, refreshed
 from scsc.tl._two_level_request import Request
 
 _log = logging.getLogger("scsc")
-_Place = tuple[Data, str | None, str, dict[str, Any]]
 
 
-def fit_and_summarise(
-    data: Data,
-    mod: str | None,
-    key: str,
-    params: dict[str, Any],
-    request: Request,
-    runner: Runner,
-    rng: np.random.Generator,
-) -> tuple[TwoLevelResult, list[str]]:
-    """The result, not yet saved, and cautions about the input and the subgroups."""
-    fit = _cohort if params["model"] == "cohort" else _original
+def fitted(request: Request, runner: Runner, rng: np.random.Generator) -> TwoLevelResult:
+    """The result, not yet saved."""
+    fit = _cohort if request.cohort.params["model"] == "cohort" else _original
     with serial_libraries():  # Sums in BLAS depend on the number of threads.
-        result = fit((data, mod, key, params), request, runner, rng)
-    names, cautions = request.subject_names, result.subject_fit.cautions if result.has_model else ()
-    unmeasured = unmeasured_genes(result.type_sums, result.genes, names)
-    return result, [*unmeasured, *(message.format(*names) for message in cautions)]
+        return fit(request, runner, rng)
 
 
-def _cohort(
-    place: _Place, request: Request, runner: Runner, rng: np.random.Generator
-) -> TwoLevelResult:
+def _cohort(request: Request, runner: Runner, rng: np.random.Generator) -> TwoLevelResult:
     from scsc._cohort.fit import fit_cohort
     from scsc._cohort.result import CohortSettings
 
-    params, counts, known = place[-1], request.counts, request.known_types
+    cohort, counts, known = request.cohort, request.cohort.counts, request.known_types
     given = {"genes": request.masked, "known_types": _by_first_appearance(known)}
-    settings = _settings(CohortSettings, params, request, given)
-    fit = fit_cohort(counts, request.size_factors, request.units, settings, runner, rng)
+    settings = _settings(CohortSettings, request, given)
+    fit = fit_cohort(counts, cohort.size_factors, cohort.units, settings, runner, rng)
     _log_times(fit.seconds)
 
     cells = fit.cells
-    result = _start(place, request, cells.state, cells.draws, fit.sums, cells.embedding)
+    result = new_result(cohort, cells.state, cells.draws, fit.sums, cells.embedding)
     result = with_cohort_fit(result, fit, counts.genes)
     if known is None:
-        levels = cut_levels(fit.tree, params["resolution"], np.bincount(cells.state))
+        levels = cut_levels(fit.tree, cohort.params["resolution"], np.bincount(cells.state))
     else:
         levels = {"cell_type": _known_types(known, cells.state)}
     result = _with_levels(result, fit.tree, levels, *fit.model.levels.T)
-    modelled = counts.genes.in_var[fit.model.genes]
-    return refreshed(result, modelled[modelled >= 0], runner.n_threads)
+    return refreshed(result, counts.genes.in_var[fit.model.genes], runner.n_threads)
 
 
-def _original(
-    place: _Place, request: Request, runner: Runner, rng: np.random.Generator
-) -> TwoLevelResult:
+def _original(request: Request, runner: Runner, rng: np.random.Generator) -> TwoLevelResult:
     from scsc._adata.variable_genes import original_counts
     from scsc._wu_luo.fit import fit_original
     from scsc._wu_luo.result import OriginalSettings
 
-    params, counts, known, units = place[-1], request.counts, request.known_types, request.units
-    if known is not None:
-        params["max_states"] = len(known.names)
+    cohort, known = request.cohort, request.known_types
+    counts, units, n_top_genes = cohort.counts, cohort.units, cohort.params["n_top_genes"]
     given = {"known_states": _by_first_appearance(known)}
-    settings = _settings(OriginalSettings, params, request, given)
-    matrix, modelled = original_counts(counts, request.masked, params["n_top_genes"], units.of_cell)
-    fit = fit_original(matrix, request.size_factors, units.of_cell, settings, runner, rng)
+    settings = _settings(OriginalSettings, request, given)
+    matrix, modelled = original_counts(counts, request.masked, n_top_genes, units.of_cell)
+    fit = fit_original(matrix, cohort.size_factors, units.of_cell, settings, runner, rng)
     del matrix
     _log_times(fit.seconds)
     for move, shares in fit.acceptance.items():
         _log.info("%s accepted %.0f%% of its proposals", move, 100 * np.mean(shares))
 
-    sums = sum_cells(counts, units, fit.states, request.size_factors)
-    result = _start(place, request, fit.states, fit.state_draws.T, sums)
+    sums = sum_cells(counts, units, fit.states, cohort.size_factors)
+    result = new_result(cohort, fit.states, fit.state_draws.T, sums, None)
     columns = pd.Index(counts.expressed).get_indexer(modelled)
     result = with_original_fit(result, fit, counts.genes, modelled, columns)
     states = np.arange(sums.n_labels)
@@ -103,31 +82,11 @@ def _original(
     return refreshed(result, n_threads=runner.n_threads)
 
 
-def _settings(cls: Any, params: dict[str, Any], request: Request, given: dict[str, Any]) -> Any:
+def _settings(cls: Any, request: Request, given: dict[str, Any]) -> Any:
     """A model's settings are named as the tool's arguments."""
+    params = request.cohort.params
     named = {field.name: params[field.name] for field in fields(cls) if field.name in params}
     return cls(**named | {"priors": request.priors, "init": request.start} | given)
-
-
-def _start(
-    place: _Place,
-    request: Request,
-    states: NDArray,
-    draws: NDArray,
-    sums: Sums,
-    embedding: NDArray | None = None,
-) -> TwoLevelResult:
-    return new_result(
-        *place,
-        units=request.units,
-        states=states,
-        draws=draws,
-        embedding=embedding,
-        sums=sums,
-        genes=request.counts.genes,
-        expressed=request.counts.expressed,
-        subject_names=request.subject_names,
-    )
 
 
 def _with_levels(

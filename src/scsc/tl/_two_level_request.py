@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scsc._adata.counts import CellCounts, read_counts, read_size_factors
+from scsc._adata.counts import read_counts, read_size_factors
 from scsc._adata.genes import masked_genes
+from scsc._adata.inputs import CohortInput
 from scsc._adata.labels import Groups, read_categories, read_groups
 from scsc._adata.memory import refuse_if_too_large
 from scsc._adata.modality import Data
 from scsc._adata.units import read_units
-from scsc._cells import Units
+from scsc._arguments import check_choice, check_count, check_positive, without_none
 from scsc._cohort.result import DEFAULT_CHAINS, CohortSettings
 from scsc._mcmc.chains import Runner
 from scsc._priors import TwoLevelPriors, refuse_unread
-from scsc.tl._arguments import check_choice, check_count, check_positive
 
 _STARTS = ("many", "one")
 _ORIGINAL_STATES = 15
@@ -28,11 +29,8 @@ _USUAL_STATES = 64
 class Request(NamedTuple):
     """All that the models are given."""
 
-    counts: CellCounts
-    size_factors: NDArray
+    cohort: CohortInput
     masked: NDArray | None
-    units: Units
-    subject_names: NDArray
     known_types: Groups | None
     """In the user's order; -1 where the label is missing."""
     start: str | NDArray
@@ -66,6 +64,7 @@ def checked_params(given: dict[str, Any], priors: TwoLevelPriors, n_cells: int) 
 def read_request(
     data: Data,
     mod: str | None,
+    key: str,
     params: dict[str, Any],
     priors: TwoLevelPriors,
     mask_var: Any,
@@ -97,7 +96,11 @@ def read_request(
     n_states = len(known.names) if known else params["max_states"] or _USUAL_STATES
     _check_memory(params, counts.shape[0], n_genes, n_states, len(units))
     size_factors = read_size_factors(data, mod, params["size_factors"], counts)
-    return Request(counts, size_factors, masked, units, subjects, known, start, priors)
+    stored = without_none(params | {"priors": without_none(asdict(priors))})
+    if known is not None and params["model"] == "original":
+        stored["max_states"] = len(known.names)
+    cohort = CohortInput(data, mod, key, stored, counts, size_factors, units, subjects)
+    return Request(cohort, masked, known, start, priors)
 
 
 def _defaults(model: str, n_cells: int) -> dict[str, int | None]:

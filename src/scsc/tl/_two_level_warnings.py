@@ -6,6 +6,7 @@ import numpy as np
 
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.traces import agreements, named_traces
+from scsc._adata.unmeasured import unmeasured_genes
 from scsc._posterior.rhat import LARGEST_RHAT, rhat
 
 _LEAST_SHARE = 0.9
@@ -13,6 +14,14 @@ _LEAST_SHARE = 0.9
 _FEWEST_PER_CHAIN, _FEWEST_IN_ALL = 16, 40
 _LEAST_AGREEMENT = 0.75
 _NOISE = ("sigma2[", "lambda0[", "lambda1[")
+
+
+def cautions(result: TwoLevelResult) -> list[str]:
+    """About the input and the subgroups."""
+    names, posterior = result.subjects.names, result.posterior
+    of_subjects = posterior.subject_fit.cautions if posterior.has_model else ()
+    unmeasured = unmeasured_genes(result.type_sums, result.genes.summed, names)
+    return [*unmeasured, *(message.format(*names) for message in of_subjects)]
 
 
 def convergence_problems(result: TwoLevelResult) -> list[str]:
@@ -68,7 +77,7 @@ def _bounds_reached(result: TwoLevelResult) -> list[str]:
         most = params.get(bound, 0)
         if fixed_by in params or not 1 < most < n_items:
             continue
-        if result.count_posteriors[level][most:].sum() > 0.5:
+        if result.posterior.number_of(level)[most:].sum() > 0.5:
             advice = ", or use model='cohort'" if result.model == "original" else ""
             problems.append(f"The fit reached {bound}={most}. Raise it{advice}.")
     return problems

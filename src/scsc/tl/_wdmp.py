@@ -10,15 +10,23 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from scsc._adata.labels import find_labels, read_categories, read_groups
-from scsc._adata.measurements import listed_names, read_values
+from scsc._adata.measurements import read_values
 from scsc._adata.modality import Data, copy_of, modality
 from scsc._adata.regressors import read_regressors
-from scsc._adata.schema.wdmp import SLOTS, WdmpParams
+from scsc._adata.schema.slots import WDMP_SLOTS
+from scsc._adata.schema.store import check_key, write_result
+from scsc._adata.schema.wdmp import WdmpParams
 from scsc._adata.schema.wdmp_writing import WdmpInputs, name_fit, wdmp_entries
-from scsc._adata.store import check_key, write_result
+from scsc._arguments import (
+    check_choice,
+    check_count,
+    check_positive,
+    listed_names,
+    make_rng,
+    make_runner,
+)
 from scsc._wdmp.priors import WdmpPriors
 from scsc._wdmp.result import WdmpSettings
-from scsc.tl._arguments import check_choice, check_count, check_positive, make_rng, make_runner
 from scsc.tl._wdmp_checks import check_priors, read_start, warn_of_doubts, warn_of_shrinkage
 
 
@@ -166,8 +174,8 @@ def wdmp(
     from scsc._wdmp.dependence import check_alpha
 
     target = modality(adata, mod)
-    check_choice("cluster", cluster, SLOTS)
-    check_key(target, key_added, SLOTS[cluster])
+    check_choice("cluster", cluster, WDMP_SLOTS)
+    check_key(target, key_added, WDMP_SLOTS[cluster])
     alpha, n_warmup = check_positive("alpha", alpha), check_count("n_warmup", n_warmup, 0)
     if min_separation is not None:
         min_separation = check_positive("min_separation", min_separation)
@@ -179,7 +187,7 @@ def wdmp(
     check_alpha(alpha, dependence)
     n_pcs = None if n_pcs is None else check_count("n_pcs", n_pcs)
     values = read_values(adata, mod, cluster, use_rep, n_pcs, features, layer)
-    covariates = [] if covariates is None else listed_names("covariates", covariates)
+    covariates = listed_names("covariates", covariates)
     regressors = read_regressors(adata, mod, covariates)
     priors = check_priors(priors, isinstance(psi, str), bool(covariates))
     start = read_start(adata, mod, init, cluster)

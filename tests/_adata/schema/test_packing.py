@@ -7,10 +7,9 @@ import pytest
 from numpy.typing import NDArray
 from scipy import sparse
 
-from scsc._adata.entries import Result
+from scsc._adata.schema.entries import Entries
 from scsc._adata.schema.packing import narrow, pack, unpack
-from scsc._adata.store import read_result, write_result
-from scsc._axes import PerCell, PerGene
+from scsc._adata.schema.store import read_result, write_result
 from tests.forms import assert_same, cohort, opened, quiet_zarr
 
 pytestmark = quiet_zarr
@@ -19,12 +18,6 @@ pytestmark = quiet_zarr
 @dataclass(frozen=True)
 class Inner:
     codes: NDArray
-
-
-@dataclass(frozen=True)
-class Aligned:
-    per_cell: PerCell
-    per_gene: PerGene | None
 
 
 @dataclass(frozen=True)
@@ -55,16 +48,15 @@ RECORD = Outer(
 
 
 def written(record=RECORD):
-    adata, result = cohort(), Result(uns={"params": {"tool": "wdmp"}})
+    adata, result = cohort(), Entries(uns={"params": {"tool": "wdmp"}})
     pack(result, record, "some", "place")
-    result.obs["per_cell"] = np.arange(96)
     result.varm["per_gene"] = np.arange(60.0).reshape(30, 2)
     write_result(adata, "fit", result)
     return adata
 
 
-def read(adata, cls=Outer):
-    return unpack(read_result(adata, "fit"), cls, "some", "place")
+def read(adata):
+    return unpack(read_result(adata, "fit"), Outer, "some", "place")
 
 
 @pytest.mark.parametrize("where", ["h5ad", "zarr", "lazy_zarr"])
@@ -75,11 +67,6 @@ def test_a_record_survives_the_disk(where, tmp_path):
     assert_same(*(asdict(replace(each, several=())) for each in (record, RECORD)))
     assert (record.flag, record.names, record.no_names) == (True, RECORD.names, ())
     assert record.by_name["a"][0] + record.by_name["a"][1] == 300
-
-
-def test_aligned_fields_follow_a_subset():
-    record = read(written()[10:12, 5:6], Aligned)
-    assert (record.per_cell.tolist(), record.per_gene.tolist()) == ([10, 11], [[10, 11]])
 
 
 @pytest.mark.parametrize(
@@ -102,7 +89,7 @@ def test_what_is_lost_is_named():
     adata = written()
     del adata.varm["fit_per_gene"]
     with pytest.raises(KeyError, match=r"varm\['fit_per_gene'\] is missing"):
-        read(adata, Aligned)
+        read_result(adata, "fit").varm["per_gene"]
     del adata.uns["fit"]["some"]["place"]["counts"]
     with pytest.raises(KeyError, match="lacks 'counts'"):
         read(adata)

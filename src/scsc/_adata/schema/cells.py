@@ -1,4 +1,4 @@
-"""Ties the cells at hand, and the columns that the user may have edited, to a stored fit.
+"""Ties the cells at hand to a stored fit.
 
 ``obsm["<key>_codes"]`` holds a stamp of the fit, and the codes of each cell's subject, state and
 batches. It follows the cells through subsets and concatenation, whatever happens to obs.
@@ -10,14 +10,12 @@ import zlib
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from scsc._adata.columns import obs_column
-from scsc._adata.entries import Result
 from scsc._adata.labels import find_labels, groups_of
-from scsc._adata.lazy import in_memory
-from scsc._adata.schema.labels import Labels, as_names, follow
+from scsc._adata.schema.entries import Entries
+from scsc._adata.schema.labels import stored_names
 from scsc._adata.schema.packing import narrow
 
 if TYPE_CHECKING:
@@ -44,25 +42,12 @@ class CellCodes(NamedTuple):
         return np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
 
 
-def stored_names(entries: Result, level: str) -> NDArray:
-    """The names by code, as they were last written."""
-    path = ("cell_types",) if level == "cell_type" else ("names", level)
-    return np.asarray(entries.find(*path), dtype=object)
-
-
-def store_names(entries: Result, level: str, names: NDArray | pd.Index) -> None:
-    if level == "cell_type":
-        entries.uns["cell_types"] = as_names(names)
-    else:
-        entries.uns["names"] = {**entries.uns.get("names", {}), level: as_names(names)}
-
-
 def stamp_of(*arrays: NDArray) -> int:
     """A number of 16 bits, never zero, that tells fits apart."""
     return zlib.crc32(b"".join(values.tobytes() for values in arrays)) % (2**16 - 1) + 1
 
 
-def store_cell_codes(entries: Result, codes: CellCodes) -> None:
+def store_cell_codes(entries: Entries, codes: CellCodes) -> None:
     stamp = np.full(len(codes.state), entries.uns["stamp"], np.uint16)
     entries.obsm["codes"] = np.column_stack([stamp, *map(narrow, codes)])
 
@@ -74,57 +59,6 @@ def read_cell_codes(result: TwoLevelResult) -> CellCodes:
         raise ValueError(_FOREIGN.format(result.key))
     stored = np.asarray(stored)  # The arrays of a view fail in ufunc.at.
     return CellCodes(stored[:, 1].astype(np.intp), stored[:, 2].astype(np.intp), stored[:, 3:])
-
-
-def column_at(result: TwoLevelResult, level: str) -> tuple[str, pd.Series | None]:
-    """The name of a level's column of obs, and the column unless it has been removed."""
-    if level != "subject":
-        column = result.entries.obs.get(level)
-        return f"{result.key}_{level}", None if column is None else pd.Series(column)
-    name = result.params["subject_key"]
-    is_there = name in result.adata.obs.columns or name in result.data.obs.columns
-    return name, obs_column(result.data, result.mod, name) if is_there else None
-
-
-def colours_of(result: TwoLevelResult, name: str, column: pd.Series) -> dict[str, str]:
-    """By category, the colours that scanpy has stored for a column, if they fit it."""
-    categories = as_names(getattr(column.dtype, "categories", ()))
-    colours = list(in_memory(result.adata.uns.get(f"{name}_colors", ())))
-    return dict(zip(categories, colours, strict=False)) if len(colours) >= len(categories) else {}
-
-
-def stored_labels(result: TwoLevelResult, level: str) -> Labels:
-    names = stored_names(result.entries, level)
-    return Labels(names, np.arange(len(names)), column_at(result, level)[0])
-
-
-def followed(result: TwoLevelResult, level: str) -> Labels | None:
-    """A level's names in obs, or None if the user has also moved cells there."""
-    stored, column = stored_labels(result, level), column_at(result, level)[1]
-    if column is None:
-        return stored
-    return follow(column, result.codes(level), stored.names, stored.column)
-
-
-def read_labels(result: TwoLevelResult, level: str) -> Labels:
-    """As ``followed``, but refuses such edits."""
-    if (labels := followed(result, level)) is not None:
-        return labels
-    name = column_at(result, level)[0]
-    key = "" if result.key == "scsc" else f", key={result.key!r}"
-    cure = {
-        "subject": "Restore it, or run scsc.tl.two_level_cluster again.",
-        "subgroup": f"Adopt it with scsc.tl.annotate(adata, {name!r}, level='subgroup'{key}).",
-        "cell_type": f"Adopt it with scsc.tl.annotate(adata, {name!r}{key}).",
-    }.get(
-        level,
-        f"Make its labels the cell types with scsc.tl.annotate(adata, {name!r}{key}), or restore "
-        f"it with scsc.tl.annotate(adata, {{}}{key}).",
-    )
-    raise ValueError(
-        f"obs[{name!r}] no longer matches the stored result: labels were merged, moved or removed "
-        f"since the fit. {cure}"
-    )
 
 
 def _codes_by_name(result: TwoLevelResult) -> CellCodes:

@@ -17,6 +17,7 @@ def store_effects(result: TwoLevelResult, modelled: NDArray | None = None) -> No
     """
     varm = result.entries.varm
     if modelled is not None:
+        modelled = modelled[modelled >= 0]  # Only raw has the others.
         effects = np.full((result.adata.n_vars, len(result.state_type)), np.nan, np.float32)
         effects[modelled] = effects_from_sums(result, modelled)
         varm["state_effects"] = effects
@@ -32,7 +33,9 @@ def modelled_rows(effects: NDArray) -> NDArray:
 
 def store_subgroup_effects(result: TwoLevelResult, effects: NDArray) -> None:
     """From columns of the sums x subgroups. Genes without counts get zeros."""
-    result.entries.varm["subgroup_effects"] = np.pad(effects, [(0, 1), (0, 0)])[result.sums_column]
+    result.entries.varm["subgroup_effects"] = np.pad(effects, [(0, 1), (0, 0)])[
+        result.genes.sums_column
+    ]
 
 
 def effects_from_sums(result: TwoLevelResult, rows: NDArray) -> NDArray:
@@ -40,12 +43,12 @@ def effects_from_sums(result: TwoLevelResult, rows: NDArray) -> NDArray:
 
     One count's worth of the gene's mean is added, so that a state without counts has an effect.
     """
-    sums, columns, n_states = result.sums, result.sums_column[rows], len(result.state_type)
+    sums, columns, n_states = result.sums, result.genes.sums_column[rows], len(result.state_type)
     counts = sum_by(sums.label, sums.counts[:, columns], n_states).toarray().T
     counts *= (columns >= 0)[:, None]
-    sizes = np.zeros((result.subgroup_effects.shape[1], n_states))
+    sizes = np.zeros((result.genes.subgroup_effects.shape[1], n_states))
     np.add.at(sizes, (result.subgroup_of_subject[sums.subject], sums.label), sums.size)
-    exposure = np.exp(np.nan_to_num(result.subgroup_effects[rows]), dtype=float) @ sizes
+    exposure = np.exp(np.nan_to_num(result.genes.subgroup_effects[rows]), dtype=float) @ sizes
     mean = np.maximum(counts.sum(axis=1), 1) / exposure.sum(axis=1)
     return np.log((counts + 1) / (exposure + 1 / mean[:, None]))
 

@@ -10,7 +10,7 @@ from anndata.utils import make_index_unique
 from numpy.typing import NDArray
 
 from scsc._adata.features import Genes
-from scsc._adata.schema.cells import store_names
+from scsc._adata.schema.labels import store_names
 from scsc._adata.schema.packing import pack
 from scsc._adata.schema.records import StoredTraces, Subgroups
 from scsc._adata.schema.result import TwoLevelResult

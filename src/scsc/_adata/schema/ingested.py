@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._adata.labels import find_labels
-from scsc._adata.schema.cells import colours_of, column_at, store_names
-from scsc._adata.schema.labels import as_names
+from scsc._adata.schema.columns import colours_of, column_at
+from scsc._adata.schema.labels import as_names, store_names
 from scsc._adata.schema.packing import pack
-from scsc._adata.schema.records import LEVELS, Subgroups
+from scsc._adata.schema.records import Subgroups
 from scsc._adata.schema.result import TwoLevelResult
+from scsc._adata.schema.slots import LEVELS
 from scsc._adata.schema.writing import with_subgroups, with_tree, with_types
 from scsc._cohort.subjects.result import SubjectFit
 from scsc._posterior.partitions import contingency, count_clusters, count_posterior
@@ -27,8 +28,8 @@ def with_reference(
 ) -> TwoLevelResult:
     """Complete a ``new_result``. If ``has_unknown``, it has one state more than the reference."""
     entries = result.entries
-    pack(entries, reference.cell_model, "cell_model")
-    store_names(entries, "model_gene", reference.model_genes)
+    pack(entries, reference.posterior.cell_model, "cell_model")
+    store_names(entries, "model_gene", reference.genes.modelled)
     pack(entries, subjects, "subject_fit")
     entries.uns["parted_by"] = subjects.parted_by
     entries.uns["n_subgroups"] = count_posterior(count_clusters(np.concatenate(subjects.draws)))
@@ -43,7 +44,7 @@ def with_reference(
         for level in LEVELS[:-1]
         if reference.has_level(level)
     }
-    names = as_names([*reference.states.names, *[UNKNOWN] * has_unknown])
+    names = as_names([*reference.labels("cell_state").names, *[UNKNOWN] * has_unknown])
     result = with_tree(result, tree, replace(states, state_type=levels["cell_type"][0]), names)
     result = with_types(result, levels)
     for level in ("subgroup", "cell_state", *levels):
@@ -58,7 +59,9 @@ def _subgroups(reference: TwoLevelResult, subjects: SubjectFit) -> Subgroups:
     """If the user has moved subjects, a fitted subgroup stands for where most of its own went."""
     if reference.subgroup_record.as_fitted:
         return Subgroups(point=subjects.point, confidence=subjects.confidence)
-    now = contingency(reference.subject_fit.point, reference.subgroup_of_subject).argmax(axis=1)
+    now = contingency(reference.posterior.subject_fit.point, reference.subgroup_of_subject).argmax(
+        axis=1
+    )
     now = np.pad(now, (0, int(subjects.draws.max())))  # An ingested reference may lack some.
     point = now[subjects.point]
     confidence = (now[np.concatenate(subjects.draws)] == point).mean(axis=0)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from scsc._adata.columns import not_found
 from scsc._adata.labels import categories_of, find_labels
+from scsc._adata.schema.entries import Entries
 
 
 @dataclass(frozen=True)
@@ -101,3 +102,16 @@ def _name_absent(names: NDArray, absent: NDArray, categories: NDArray) -> None:
     for code in lost:
         while np.count_nonzero(names == names[code]) > 1:
             names[code] += " (absent)"
+
+
+def stored_names(entries: Entries, level: str) -> NDArray:
+    """The names by code, as they were last written."""
+    path = ("cell_types",) if level == "cell_type" else ("names", level)
+    return np.asarray(entries.find(*path), dtype=object)
+
+
+def store_names(entries: Entries, level: str, names: NDArray | pd.Index) -> None:
+    if level == "cell_type":
+        entries.uns["cell_types"] = as_names(names)
+    else:
+        entries.uns["names"] = {**entries.uns.get("names", {}), level: as_names(names)}

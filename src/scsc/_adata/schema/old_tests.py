@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scsc._adata.entries import Result
+from scsc._adata.schema.entries import Entries
 from scsc._adata.schema.packing import pack
 from scsc._differential.result import (
     SHARED,
@@ -21,10 +21,10 @@ from scsc._differential.result import (
 _STATISTICS = ("log2_fold_change", "lower", "upper", "lfsr", "significant")
 
 
-def migrate_tests(result: Result) -> None:
+def migrate_tests(entries: Entries) -> None:
     """Keep their numbers, and their designs for the next change of the cell types."""
-    types = pd.Index(result.find("cell_types"), dtype=object)
-    for slot, old in result.uns.pop("differential", {}).items():
+    types = pd.Index(entries.find("cell_types"), dtype=object)
+    for slot, old in entries.uns.pop("differential", {}).items():
         groups = types if slot == "cell_type" else pd.Index(old["groups"], dtype=object)
         design = Design(
             groupby=str(old["groupby"]),
@@ -37,19 +37,19 @@ def migrate_tests(result: Result) -> None:
         )
         test = DifferentialTest(
             design,
-            intervals=_intervals(result, slot, old["comparisons"], groups, types),
+            intervals=_intervals(entries, slot, old["comparisons"], groups, types),
             composition=_composition(old, groups, len(types)),
         )
-        pack(result, test, "differential", slot)
+        pack(entries, test, "differential", slot)
 
 
 def _intervals(
-    result: Result, slot: str, table: pd.DataFrame, groups: pd.Index, types: pd.Index
+    entries: Entries, slot: str, table: pd.DataFrame, groups: pd.Index, types: pd.Index
 ) -> GeneIntervals | None:
-    arrays = [result.varm.pop(f"de_{slot}_{name}", None) for name in _STATISTICS]
-    if "sums_column" not in result.var or any(values is None for values in arrays):
+    arrays = [entries.varm.pop(f"de_{slot}_{name}", None) for name in _STATISTICS]
+    if "sums_column" not in entries.var or any(values is None for values in arrays):
         return None
-    columns, group = np.asarray(result.var["sums_column"]), groups.get_indexer(table["group"])
+    columns, group = np.asarray(entries.var["sums_column"]), groups.get_indexer(table["group"])
     # Each group's first row is the shared one, even if a type is called "all" too.
     cell_type = np.where(table["group"].duplicated(), types.get_indexer(table["cell_type"]), SHARED)
     statistics = (np.asarray(values)[columns >= 0].T for values in arrays)

@@ -10,32 +10,29 @@ from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from scsc._adata.entries import Result
+from scsc._adata.schema.entries import Entries
 
 Record = TypeVar("Record")
 _BYTE = 255
 
 
-def pack(result: Result, record: Any, *path: str) -> None:
+def pack(entries: Entries, record: Any, *path: str) -> None:
     """Put a record at ``uns[key][path]``, in place of what is there; without a path, beside it."""
     if path:
-        _parent(result, path)[path[-1]] = _encode(record)
+        _parent(entries, path)[path[-1]] = _encode(record)
     else:
-        result.uns |= _encode(record)
+        entries.uns |= _encode(record)
 
 
-def unpack(result: Result, cls: type[Record], *path: str) -> Record:
-    """The record that ``pack`` stored, or as much of it as ``cls`` has fields for.
-
-    ``PerCell`` and ``PerGene`` fields are read from ``"<key>_<field>"`` in obs, obsm, var or varm.
-    """
-    return _decode(result.find(*path), cls, result)
+def unpack(entries: Entries, cls: type[Record], *path: str) -> Record:
+    """The record that ``pack`` stored, or as much of it as ``cls`` has fields for."""
+    return _decode(entries.find(*path), cls)
 
 
 def narrow(values: NDArray) -> NDArray:
@@ -47,9 +44,9 @@ def narrow(values: NDArray) -> NDArray:
     return values.astype(dtype.str, copy=False)  # zarr knows only one of the names of 64 bits.
 
 
-def _parent(result: Result, path: tuple[str, ...]) -> dict[str, Any]:
+def _parent(entries: Entries, path: tuple[str, ...]) -> dict[str, Any]:
     """The dictionary that holds the path's last name. It is a copy: the object's own stays."""
-    node = result.uns
+    node = entries.uns
     for name in path[:-1]:
         node[name] = dict(node.get(name, {}))
         node = node[name]
@@ -57,15 +54,12 @@ def _parent(result: Result, path: tuple[str, ...]) -> dict[str, Any]:
 
 
 @cache
-def _hints(cls: type) -> dict[str, tuple[Any, str | None, bool]]:
-    """Per field: its type, the axis that it follows, and whether it may be None."""
-    found, hints = {}, get_type_hints(cls, include_extras=True)
-    for field in fields(cls):
-        hint = hints[field.name]
+def _hints(cls: type) -> dict[str, tuple[Any, bool]]:
+    """Per field: its type, and whether it may be None."""
+    found = {}
+    for name, hint in get_type_hints(cls).items():
         options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-        hint = next(option for option in options if option is not NoneType)
-        axis = get_args(hint)[1] if get_origin(hint) is Annotated else None
-        found[field.name] = hint, axis, NoneType in options
+        found[name] = next(each for each in options if each is not NoneType), NoneType in options
     return found
 
 
@@ -84,15 +78,15 @@ def _encode(value: Any) -> Any:
     return narrow(value) if isinstance(value, np.ndarray) else value
 
 
-def _decode(stored: Any, hint: Any, result: Result) -> Any:
+def _decode(stored: Any, hint: Any) -> Any:
     if is_dataclass(hint):
-        return _decode_record(stored, hint, result)
+        return _decode_record(stored, hint)
     if get_origin(hint) is tuple:
         if isinstance(stored, Mapping):
             stored = [stored[str(index)] for index in range(len(stored))]
-        return tuple(_decode(entry, get_args(hint)[0], Result()) for entry in stored)
+        return tuple(_decode(entry, get_args(hint)[0]) for entry in stored)
     if get_origin(hint) is dict:
-        return {k: _decode(v, get_args(hint)[1], Result()) for k, v in stored.items()}
+        return {k: _decode(v, get_args(hint)[1]) for k, v in stored.items()}
     if hint is sparse.csr_array:
         return sparse.csr_array(stored) if sparse.issparse(stored) else _decode_sparse(stored)
     if hint in (bool, int, float, str):
@@ -102,25 +96,18 @@ def _decode(stored: Any, hint: Any, result: Result) -> Any:
     return stored.astype(np.int64) if is_integer else stored
 
 
-def _decode_record(stored: Mapping, cls: Any, result: Result) -> Any:
+def _decode_record(stored: Mapping, cls: Any) -> Any:
     values: dict[str, Any] = {}
     for field in fields(cls):
-        hint, axis, optional = _hints(cls)[field.name]
-        if axis:
-            name, slots = field.name, (axis, f"{axis}m")
-            slot = next((slot for slot in slots if result.lists(slot, name)), None)
-            if slot or not optional:
-                values[field.name] = np.asarray(getattr(result, slot or axis)[name])
-            else:
-                values[field.name] = None
-        elif field.name in stored:
-            values[field.name] = _decode(stored[field.name], hint, result)
+        hint, optional = _hints(cls)[field.name]
+        if field.name in stored:
+            values[field.name] = _decode(stored[field.name], hint)
         elif optional:
             values[field.name] = None
         elif get_origin(hint) is dict:  # anndata.concat drops an empty one.
             values[field.name] = {}
         elif field.default is MISSING and field.default_factory is MISSING:
-            raise result.incomplete(field.name)
+            raise Entries.incomplete(field.name)
     return cls(**values)
 
 

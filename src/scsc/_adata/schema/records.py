@@ -4,33 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-TOOL = "two_level_cluster"
-LEVELS = ("lineage", "cell_type", "subtype", "cell_state")
-"""From coarse to fine. Each is a column of obs."""
-NOISE = ("variance", "dropout_intercept", "dropout_slope")
-SLOTS = {
-    "obs": [*LEVELS, "subgroup", "confidence"],
-    "obsm": ["codes", "draws", "probabilities", "X"],
-    "var": ["sums_column", "marker_probability", *NOISE],
-    "varm": ["state_effects", "cell_type_effects", "subgroup_effects"],
-    "beside": ["markers"],
-}
-"""All that a fit may write."""
-
-
-def slots_for(params: dict[str, Any]) -> dict[str, list[str]]:
-    """Those that a fit with these arguments writes."""
-    is_cohort = params["model"] == "cohort"
-    unwritten = [*NOISE] if is_cohort else ["X"]
-    if not is_cohort or params["cell_type_key"] is not None:
-        unwritten += ["lineage", "subtype"]
-    if not params["select_genes"]:
-        unwritten.append("marker_probability")
-    return {slot: [n for n in names if n not in unwritten] for slot, names in SLOTS.items()}
+from scsc._adata.schema.slots import LEVELS
 
 
 @dataclass(frozen=True)
@@ -55,6 +33,13 @@ class States:
     fitted_type: NDArray
     """Its type when the subjects were fitted."""
     fitted_subtype: NDArray
+
+    @property
+    def levels(self) -> dict[str, NDArray]:
+        """Each state's code, at the levels that the fit has."""
+        own = np.arange(len(self.origin))
+        codes = self.state_lineage, self.state_type, self.state_subtype, own
+        return {level: x for level, x in zip(LEVELS, codes, strict=True) if x is not None}
 
     def changed(self, change: Callable[[NDArray], NDArray]) -> States:
         """With each of its arrays changed alike."""

@@ -4,34 +4,33 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from anndata import AnnData
 from numpy.typing import NDArray
 
-from scsc._adata.entries import Result
 from scsc._adata.modality import Data, modality
-from scsc._adata.schema.cells import CellCodes, read_cell_codes, read_labels, stored_names
-from scsc._adata.schema.labels import Labels
+from scsc._adata.schema.cells import CellCodes, read_cell_codes
+from scsc._adata.schema.columns import read_labels
+from scsc._adata.schema.entries import Entries
+from scsc._adata.schema.genes import StoredGenes
+from scsc._adata.schema.labels import Labels, stored_names
 from scsc._adata.schema.packing import unpack
-from scsc._adata.schema.records import SLOTS, TOOL, States, StoredTraces, Subgroups, SumRows
-from scsc._adata.store import read_result, write_result
-from scsc._cohort.cells.model import CellModel
-from scsc._cohort.subjects.result import SubjectFit
-from scsc._differential.result import CredibleDifferences
+from scsc._adata.schema.posterior import StoredPosterior
+from scsc._adata.schema.records import States, Subgroups, SumRows
+from scsc._adata.schema.slots import TWO_LEVEL, TWO_LEVEL_SLOTS, full_name
+from scsc._adata.schema.store import read_result, write_result
 from scsc._posterior.types import StateTree, types_by_draw
-from scsc._sums import Sums
-
-Record = TypeVar("Record")
+from scsc._sums import Sums, sum_by
 
 
 def read_two_level(data: Data, mod: str | None, key: str) -> TwoLevelResult:
     """The two-level fit under ``key``. Cells that belong to another fit are refused at once."""
-    return two_level_result(data, mod, key, read_result(modality(data, mod), key, TOOL))
+    return two_level_result(data, mod, key, read_result(modality(data, mod), key, TWO_LEVEL))
 
 
-def two_level_result(data: Data, mod: str | None, key: str, entries: Result) -> TwoLevelResult:
+def two_level_result(data: Data, mod: str | None, key: str, entries: Entries) -> TwoLevelResult:
     """The same, from entries that have been read."""
     result = TwoLevelResult(data, mod, key, entries)
     entries.find("stamp")
@@ -51,11 +50,11 @@ class TwoLevelResult:
     data: Data
     mod: str | None
     key: str
-    entries: Result
+    entries: Entries
     """A private copy of what is stored, which ``save`` writes back."""
 
     def save(self) -> None:
-        write_result(self.adata, self.key, self.entries, SLOTS)
+        write_result(self.adata, self.key, self.entries, TWO_LEVEL_SLOTS)
 
     def renewed(self, sums: Sums | None = None) -> TwoLevelResult:
         """The result after its entries have changed. ``sums`` spares unpacking them again."""
@@ -82,12 +81,20 @@ class TwoLevelResult:
 
     def own_columns(self, table: Literal["obs", "var"]) -> list[str]:
         """The columns that the fit wrote."""
-        return [f"{self.key}_{name}" for name in getattr(self.entries, table)]
+        return [full_name(self.key, name) for name in getattr(self.entries, table)]
+
+    @property
+    def genes(self) -> StoredGenes:
+        return StoredGenes(self.adata, self.entries)
+
+    @cached_property
+    def posterior(self) -> StoredPosterior:
+        return StoredPosterior(self.entries)
 
     # Names
 
     def has_level(self, level: str) -> bool:
-        return level not in ("lineage", "subtype") or self._stored_level(level) is not None
+        return level not in ("lineage", "subtype") or level in self.state_record.levels
 
     def of_state(self, level: str) -> NDArray:
         """Each state's lineage, cell_type, subtype or cell_state."""
@@ -96,7 +103,7 @@ class TwoLevelResult:
                 f"This fit has no {level}s. The default model finds them when it finds the types: "
                 "run scsc.tl.two_level_cluster again, without model or cell_type_key."
             )
-        return self._stored_level(level)
+        return self.state_record.levels[level]
 
     def codes(self, level: str) -> NDArray:
         """Per cell, its code at a level of the types, or of "subgroup" or "subject"."""
@@ -115,10 +122,6 @@ class TwoLevelResult:
     @property
     def cell_types(self) -> Labels:
         return self.labels("cell_type")
-
-    @property
-    def states(self) -> Labels:
-        return self.labels("cell_state")
 
     @property
     def subgroups(self) -> Labels:
@@ -152,11 +155,11 @@ class TwoLevelResult:
         return self.entries.obsm["draws"]
 
     @property
-    def embedding(self) -> NDArray | None:
-        return self.entries.obsm.get("X")
+    def has_embedding(self) -> bool:
+        return "X" in self.entries.obsm
 
-    def required_embedding(self) -> NDArray:
-        """As ``embedding``, but says what to do if it is missing."""
+    @property
+    def embedding(self) -> NDArray:
         return self.entries.obsm["X"]
 
     @property
@@ -184,25 +187,13 @@ class TwoLevelResult:
         return self.state_record.state_type
 
     @property
-    def state_origin(self) -> NDArray:
-        return self.state_record.origin
-
-    @property
-    def fitted_type(self) -> NDArray:
-        return self.state_record.fitted_type
-
-    @property
-    def fitted_subtype(self) -> NDArray:
-        return self.state_record.fitted_subtype
-
-    @property
     def n_types(self) -> int:
         return len(stored_names(self.entries, "cell_type"))
 
     @property
     def types_as_fitted(self) -> NDArray | None:
         """Each type's code at the time of the fit, or None once types were merged or split."""
-        pairs = np.unique(np.column_stack([self.state_type, self.fitted_type]), axis=0)
+        pairs = np.unique(np.column_stack([self.state_type, self.state_record.fitted_type]), axis=0)
         return pairs[:, 1] if len(pairs) == self.n_types == len(set(pairs[:, 1])) else None
 
     @cached_property
@@ -215,7 +206,7 @@ class TwoLevelResult:
         """Draws x some cells. Codes from ``n_types`` up match no reported type."""
         return np.take_along_axis(self.types_by_draw, self.draws[cells].T.astype(np.intp), axis=1)
 
-    # Sums and genes
+    # Sums
 
     @cached_property
     def sums(self) -> Sums:
@@ -240,37 +231,7 @@ class TwoLevelResult:
 
     @property
     def cells_by_type(self) -> NDArray:
-        return self.cells_by_state @ np.eye(self.n_types, dtype=np.int64)[self.state_type]
-
-    @property
-    def genes(self) -> NDArray:
-        """The names of the sums' columns, at the time of the fit."""
-        return stored_names(self.entries, "gene")
-
-    @property
-    def has_sums_column(self) -> bool:
-        return "sums_column" in self.entries.var
-
-    @property
-    def sums_column(self) -> NDArray:
-        """Per gene of var, its column of the sums, or -1."""
-        return np.nan_to_num(np.asarray(self.entries.var["sums_column"], float), nan=-1).astype(int)
-
-    @property
-    def type_effects(self) -> NDArray:
-        """Genes of var x types."""
-        return self.entries.varm["cell_type_effects"]
-
-    @property
-    def subgroup_effects(self) -> NDArray:
-        """Genes of var x subgroups."""
-        return self.entries.varm["subgroup_effects"]
-
-    def top_markers(self, n: int) -> list[NDArray]:
-        """By type, up to ``n`` genes that are higher in it than in the others."""
-        markers = self.entries.beside["markers"]
-        names, scores = markers["names"][:n], markers["scores"][:n]
-        return [names[field][scores[field] > 0] for field in names.dtype.names]
+        return sum_by(self.state_type, self.cells_by_state.T, self.n_types).T
 
     # Subjects
 
@@ -283,13 +244,10 @@ class TwoLevelResult:
         return self.subgroup_record.point
 
     @property
-    def subgroup_confidence(self) -> NDArray:
-        return self.subgroup_record.confidence
-
-    @property
     def subgroup_draws(self) -> NDArray | None:
         """Draws x subjects. Format 1 kept none."""
-        draws = self.subject_fit.draws if self.has_model else self.subgroup_record.draws
+        posterior = self.posterior
+        draws = posterior.subject_fit.draws if posterior.has_model else self.subgroup_record.draws
         return None if draws is None else draws.reshape(-1, draws.shape[-1])
 
     @property
@@ -298,65 +256,6 @@ class TwoLevelResult:
         order = self.subjects.order
         return order[self.cells_at_hand[order] > 0]
 
-    # The models' own records
-
-    @property
-    def has_model(self) -> bool:
-        """Whether ``cell_model`` and ``subject_fit`` are there."""
-        return "subject_fit" in self.entries.uns
-
-    @cached_property
-    def subject_fit(self) -> SubjectFit:
-        return self._of_model(SubjectFit, "subject_fit")
-
-    @cached_property
-    def cell_model(self) -> CellModel:
-        return self._of_model(CellModel, "cell_model")
-
-    @property
-    def model_genes(self) -> NDArray:
-        """The names of ``cell_model.genes``."""
-        return stored_names(self.entries, "model_gene")
-
-    @property
-    def has_traces(self) -> bool:
-        """Nothing is sampled for a result of ``ingest``."""
-        return "traces" in self.entries.uns
-
-    @cached_property
-    def traces(self) -> StoredTraces:
-        return unpack(self.entries, StoredTraces, "traces")
-
-    @property
-    def credible(self) -> CredibleDifferences | None:
-        """The original model's summaries of its draws, for types as in ``types_as_fitted``."""
-        if "credible" not in self.entries.uns or not self.subgroup_record.as_fitted:
-            return None
-        return unpack(self.entries, CredibleDifferences, "credible")
-
-    @property
-    def count_posteriors(self) -> dict[str, NDArray]:
-        """For "cell_type" and "subgroup": entry n is the probability that there are n."""
-        return {level: self.entries.find(f"n_{level}s") for level in ("cell_type", "subgroup")}
-
     @cached_property
     def _labels(self) -> dict[str, Labels]:
         return {}
-
-    def _stored_level(self, level: str) -> Any:
-        record = self.state_record
-        return {
-            "lineage": record.state_lineage,
-            "cell_type": record.state_type,
-            "subtype": record.state_subtype,
-            "cell_state": np.arange(len(record.state_type)),
-        }[level]
-
-    def _of_model(self, cls: type[Record], name: str) -> Record:
-        if name not in self.entries.uns:
-            maker = "model='original'" if self.model == "original" else "scsc 0.1.0"
-            raise ValueError(
-                f"This needs the fitted model, which a result of {maker} does not hold. Fit again "
-                "with scsc.tl.two_level_cluster and its default model."
-            )
-        return unpack(self.entries, cls, name)

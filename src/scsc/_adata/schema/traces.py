@@ -25,13 +25,13 @@ class NamedTraces(NamedTuple):
 
 def named_traces(result: TwoLevelResult) -> NamedTraces:
     """Types that hold part of one of the sampler's states were never drawn, and have none."""
-    if not result.has_traces:
+    if not result.posterior.has_traces:
         raise ValueError(
             f"The result under key={result.key!r} has no traces, as nothing was sampled for it. "
             "Look at those of the reference."
         )
-    traces, types = result.traces, result.cell_types
-    weights = type_weights(result, result.state_origin)
+    traces, types = result.posterior.traces, result.cell_types
+    weights = type_weights(result, result.state_record.origin)
     is_split = np.count_nonzero(weights, axis=1) > 1
     drawn = types.order[~weights[is_split].any(axis=0)[types.order]]
     weights, genes = weights[:, drawn], traces.genes
@@ -68,16 +68,16 @@ def agreements(result: TwoLevelResult) -> dict[str, float]:
 
     Where the chains left no estimates of their own for these types, one draw of each stands in.
     """
-    stored = dict(result.traces.agreement)
+    stored = dict(result.posterior.traces.agreement)
     if result.types_as_fitted is None:
         stored.pop("cell_type", None)
     if not {"cell_type", "cell_state"} <= set(stored):
         cells = evenly_spaced(len(result.draws), _AGREEMENT_CELLS)
-        draws = evenly_spaced(result.draws.shape[1], len(result.traces.values))
+        draws = evenly_spaced(result.draws.shape[1], len(result.posterior.traces.values))
         stored.setdefault("cell_type", agreement(list(result.type_draws(cells)[draws])))
         stored.setdefault("cell_state", agreement(list(result.draws[cells].T[draws])))
-    if result.has_model:
-        chains = result.subject_fit.draws
+    if result.posterior.has_model:
+        chains = result.posterior.subject_fit.draws
         chains = chains[:, evenly_spaced(chains.shape[1], _DRAWS_FOR_AN_ESTIMATE)]
         stored["subgroup"] = agreement([draws[binder_draw(draws)] for draws in chains])
     return {name: stored.get(name, np.nan) for name in ("cell_type", "cell_state", "subgroup")}

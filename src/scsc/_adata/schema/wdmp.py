@@ -1,27 +1,20 @@
 """A stored W-DMP fit, typed. The fields are the entries that ``tl.wdmp`` documents."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scsc._adata.entries import Result
 from scsc._adata.labels import categories_of
 from scsc._adata.modality import Data, modality
+from scsc._adata.schema.entries import Entries
 from scsc._adata.schema.packing import unpack
-from scsc._adata.store import read_result
-from scsc._axes import PerCell, PerGene
+from scsc._adata.schema.store import read_result
 from scsc._posterior.partitions import contingency
 from scsc._wdmp.priors import WdmpPriors
 from scsc._wdmp.result import Atoms, Histogram
-
-SLOTS = {
-    "obs": {"obs": ["cluster", "raw_cluster", "confidence"], "obsm": ["draws"]},
-    "genes": {"varm": ["cluster", "raw_cluster", "confidence", "draws", "expression"]},
-}
-"""By the argument ``cluster``, what a fit writes outside uns."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,28 +88,19 @@ class WdmpResult:
     diagnostics: pd.DataFrame
 
 
-@dataclass(frozen=True)
-class GenePairs:
+class GenePairs(NamedTuple):
     """Genes x groups, for the genes at hand; -1 or NaN for those that were not modelled."""
 
-    cluster: PerGene
-    expression: PerGene | None
+    cluster: NDArray
+    expression: NDArray | None
+    """Format 1 has none."""
 
 
-@dataclass(frozen=True)
-class RowDraws:
-    """For the rows at hand, the reported cluster and its draws."""
+class ClusterDraws(NamedTuple):
+    """For the rows at hand, or for genes x groups: the reported cluster and its draws."""
 
-    cluster: PerCell
-    draws: PerCell
-
-
-@dataclass(frozen=True)
-class PairDraws:
-    """The same for genes x groups."""
-
-    cluster: PerGene
-    draws: PerGene
+    cluster: NDArray
+    draws: NDArray
 
 
 def read_wdmp(data: Data, mod: str | None, key: str) -> WdmpResult:
@@ -126,20 +110,19 @@ def read_wdmp(data: Data, mod: str | None, key: str) -> WdmpResult:
 
 def read_gene_pairs(data: Data, mod: str | None, key: str) -> GenePairs:
     """The clusters of a fit with ``cluster="genes"``."""
-    result = read_result(modality(data, mod), key, "wdmp")
-    if unpack(result, WdmpParams, "params").cluster != "genes":
+    entries = read_result(modality(data, mod), key, "wdmp")
+    if entries.find("params", "cluster") != "genes":
         raise ValueError(
             f"key={key!r} holds clusters of rows. Run scsc.tl.wdmp with cluster='genes'."
         )
-    return unpack(result, GenePairs)
+    return GenePairs(np.asarray(entries.varm["cluster"]), entries.varm["expression"])
 
 
-def read_row_draws(data: Data, mod: str | None, key: str) -> RowDraws:
-    return unpack(read_result(modality(data, mod), key, "wdmp"), RowDraws)
-
-
-def read_pair_draws(data: Data, mod: str | None, key: str) -> PairDraws:
-    return unpack(read_result(modality(data, mod), key, "wdmp"), PairDraws)
+def read_cluster_draws(data: Data, mod: str | None, key: str) -> ClusterDraws:
+    entries = read_result(modality(data, mod), key, "wdmp")
+    of_genes = entries.find("params", "cluster") == "genes"
+    clusters, draws = (entries.varm, entries.varm) if of_genes else (entries.obs, entries.obsm)
+    return ClusterDraws(np.asarray(clusters["cluster"]), np.asarray(draws["draws"]))
 
 
 def read_wdmp_composition(data: Data, mod: str | None, key: str) -> pd.DataFrame:
@@ -158,7 +141,7 @@ def read_wdmp_composition(data: Data, mod: str | None, key: str) -> pd.DataFrame
     return table.assign(cell_type=pd.Series(np.tile(names, len(rows)), dtype=object))
 
 
-def _clusters_in_obs(entries: Result, stored: NDArray) -> tuple[NDArray, NDArray]:
+def _clusters_in_obs(entries: Entries, stored: NDArray) -> tuple[NDArray, NDArray]:
     """The clusters' codes in the user's order, and their names. The draws say which is which."""
     if "cluster" in entries.obs and "draws" in entries.obsm:
         seen = categories_of(entries.obs["cluster"], allow_missing=True, warn=False)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scsc._adata.entries import Result
 from scsc._adata.measurements import Values
+from scsc._adata.schema.entries import Entries
 from scsc._adata.schema.labels import as_categorical, as_names, numbered
 from scsc._adata.schema.packing import pack
 from scsc._adata.schema.traces import NamedTraces, diagnostics_table
@@ -73,15 +73,15 @@ def name_fit(fit: WdmpFit, inputs: WdmpInputs, rng: np.random.Generator) -> Wdmp
     )
 
 
-def wdmp_entries(fit: WdmpFit, result: WdmpResult, genes: NDArray | None, n_vars: int) -> Result:
+def wdmp_entries(fit: WdmpFit, result: WdmpResult, genes: NDArray | None, n_vars: int) -> Entries:
     """All that is stored. ``genes`` are positions in var, if (group, gene) pairs were clustered."""
     entries = _of_rows(fit) if genes is None else _of_genes(fit, genes, n_vars)
     pack(entries, result)
     return entries
 
 
-def _of_rows(fit: WdmpFit) -> Result:
-    return Result(
+def _of_rows(fit: WdmpFit) -> Entries:
+    return Entries(
         obs={
             "cluster": _categorical(fit.cluster),
             "raw_cluster": _categorical(fit.raw_cluster),
@@ -91,7 +91,7 @@ def _of_rows(fit: WdmpFit) -> Result:
     )
 
 
-def _of_genes(fit: WdmpFit, genes: NDArray, n_vars: int) -> Result:
+def _of_genes(fit: WdmpFit, genes: NDArray, n_vars: int) -> Entries:
     n_groups = fit.weights.shape[1]
 
     def by_gene(per_pair: Any, fill: float, dtype: Any) -> NDArray:
@@ -102,7 +102,7 @@ def _of_genes(fit: WdmpFit, genes: NDArray, n_vars: int) -> Result:
     # varm also needs rows for the genes that were not modelled.
     n_draws = max(_GENE_DRAW_BYTES // (n_vars * n_groups), _FEWEST_GENE_DRAWS)
     labels = fit.labels[evenly_spaced(len(fit.labels), n_draws)]
-    return Result(
+    return Entries(
         varm={
             "cluster": by_gene(fit.cluster, -1, np.int16),
             "raw_cluster": by_gene(fit.raw_cluster, -1, np.int16),

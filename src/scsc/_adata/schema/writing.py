@@ -9,52 +9,36 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scsc._adata.entries import Result
-from scsc._adata.features import Genes
-from scsc._adata.modality import Data, modality
-from scsc._adata.schema.cells import CellCodes, stamp_of, store_cell_codes, store_names
-from scsc._adata.schema.labels import Labels, as_categorical, numbered
+from scsc._adata.inputs import CohortInput
+from scsc._adata.schema.cells import CellCodes, stamp_of, store_cell_codes
+from scsc._adata.schema.entries import Entries
+from scsc._adata.schema.labels import Labels, as_categorical, numbered, store_names
 from scsc._adata.schema.packing import narrow, pack
 from scsc._adata.schema.records import States, Subgroups
 from scsc._adata.schema.result import TwoLevelResult
-from scsc._cells import Units
 from scsc._posterior.partitions import count_clusters, count_posterior
 from scsc._posterior.types import StateTree, type_probabilities
 from scsc._sums import Sums
 
 
 def new_result(
-    data: Data,
-    mod: str | None,
-    key: str,
-    params: dict[str, Any],
-    *,
-    units: Units,
-    states: NDArray,
-    draws: NDArray,
-    embedding: NDArray | None = None,
-    sums: Sums,
-    genes: Genes,
-    expressed: NDArray,
-    subject_names: NDArray,
+    given: CohortInput, states: NDArray, draws: NDArray, sums: Sums, embedding: NDArray | None
 ) -> TwoLevelResult:
-    """The start of a result, for ``with_subgroups`` and then ``with_tree`` and ``with_types``.
-
-    ``expressed`` holds the genes that are the columns of the sums.
-    """
-    entries = Result(uns={"params": params, "stamp": stamp_of(draws[:1000], sums.size)})
+    """The start of a result, for ``with_subgroups`` and then ``with_tree`` and ``with_types``."""
+    units, genes, expressed = given.units, given.counts.genes, given.counts.expressed
+    entries = Entries(uns={"params": given.params, "stamp": stamp_of(draws[:1000], sums.size)})
     of_cell = units.subject[units.of_cell], states, units.batch[units.of_cell]
     store_cell_codes(entries, CellCodes(*of_cell))
     entries.obsm["draws"] = np.ascontiguousarray(narrow(draws))
     if embedding is not None:
         entries.obsm["X"] = embedding.astype(np.float32, copy=False)
     pack(entries, sums, "sums")
-    store_names(entries, "subject", subject_names)
+    store_names(entries, "subject", given.subject_names)
     store_names(entries, "gene", genes.names[expressed])
-    n_vars = modality(data, mod).n_vars
+    n_vars = given.counts.adata.n_vars
     columns = over_var(np.arange(len(expressed)), genes.in_var[expressed], n_vars, -1)
     entries.var["sums_column"] = columns.astype(np.int32)
-    return TwoLevelResult(data, mod, key, entries).renewed(sums)
+    return TwoLevelResult(given.data, given.mod, given.key, entries).renewed(sums)
 
 
 def over_var(values: NDArray, rows: NDArray, n_vars: int, fill: float = np.nan) -> NDArray:
@@ -128,21 +112,21 @@ def store_resolution(result: TwoLevelResult, resolution: float) -> None:
 
 def _numbers_of_types(result: TwoLevelResult) -> NDArray:
     """In each draw: as the sampler counted them, or else from the draws' trees."""
-    if result.has_traces and result.types_as_fitted is not None:
-        traces = result.traces
+    if result.posterior.has_traces and result.types_as_fitted is not None:
+        traces = result.posterior.traces
         if "n_cell_types" in traces.names:
             return traces.values[..., traces.names.index("n_cell_types")].astype(int)
     return count_clusters(result.types_by_draw[:, result.cells_by_state.any(axis=0)])
 
 
 def _store_tree(result: TwoLevelResult, tree: StateTree, states: States) -> None:
-    both = Result(uns={"cut": 1 / result.resolution})
+    both = Entries(uns={"cut": 1 / result.resolution})
     pack(both, tree)
     pack(both, states)
     result.entries.uns["state_tree"] = both.uns
 
 
-def _set_column(entries: Result, level: str, codes: NDArray, names: NDArray) -> None:
+def _set_column(entries: Entries, level: str, codes: NDArray, names: NDArray) -> None:
     store_names(entries, level, names)
     new, old = as_categorical(codes, names), entries.obs.get(level)
     # A column that stays as it is keeps its colours.

@@ -1,7 +1,7 @@
-"""Checks of the arguments that the tools share."""
+"""Checks of the arguments that the public functions share."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from concurrent.futures import Executor
 from numbers import Integral, Real
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from scsc._mcmc.chains import Runner
+from scsc._mcmc.threads import available_threads
 
 
 def check_count(name: str, value: Any, minimum: int = 1) -> int:
@@ -35,6 +36,30 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {list(choices)}, not {value!r}.")
 
 
+def listed(names: Any) -> list[Any]:
+    """None, one name or several, as a list."""
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return [] if names is None else [names]
+    return list(names)
+
+
+def listed_names(argument: str, names: Any) -> list[str]:
+    """The same without repeats, where they must be text."""
+    given = listed(names)
+    if not all(isinstance(name, str) for name in given):
+        raise TypeError(f"{argument} must be a name or a list of names, not {names!r}.")
+    return list(dict.fromkeys(map(str, given)))
+
+
+def count_threads(n_jobs: int | None) -> int:
+    return _check_jobs(n_jobs) or available_threads()
+
+
+def _check_jobs(n_jobs: int | None) -> int | None:
+    """As in joblib, -1 also means all cores."""
+    return None if n_jobs is None or n_jobs == -1 else check_count("n_jobs", n_jobs)
+
+
 def make_runner(
     n_chains: int, n_jobs: int | None, executor: Executor | None, progress: bool
 ) -> Runner:
@@ -44,8 +69,7 @@ def make_runner(
             f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}. "
             "For a Dask cluster, pass client.get_executor()."
         )
-    n_jobs = None if n_jobs is None or n_jobs == -1 else check_count("n_jobs", n_jobs)
-    return Runner(check_count("n_chains", n_chains), n_jobs, executor, bool(progress))
+    return Runner(check_count("n_chains", n_chains), _check_jobs(n_jobs), executor, bool(progress))
 
 
 def make_rng(rng: Any) -> np.random.Generator:

@@ -9,6 +9,7 @@ from typing import Any
 from anndata import AnnData
 
 from scsc._adata.lazy import column_of, in_memory
+from scsc._adata.schema.slots import container, full_name, slot_label
 
 CONCAT_ADVICE = (
     "anndata.concat keeps a result only for subsets of one fit, and only with merge='same' and "
@@ -17,11 +18,8 @@ CONCAT_ADVICE = (
 
 
 @dataclass
-class Result:
-    """Entries by short name: ``obs["cell_type"]`` is stored as ``obs["<key>_cell_type"]``.
-
-    ``obsm["X"]`` is stored as ``obsm["X_<key>"]``, as scanpy names an embedding.
-    """
+class Entries:
+    """By short name, as in ``slots.py``."""
 
     obs: dict[str, Any] = field(default_factory=dict)
     obsm: dict[str, Any] = field(default_factory=dict)
@@ -44,11 +42,6 @@ class Result:
                 raise self.incomplete(name)
             node = node[name]
         return node
-
-    def lists(self, slot: str, name: str) -> bool:
-        """Whether an entry was written, even if the user has removed it since."""
-        entries = getattr(self, slot)
-        return name in entries or name in getattr(entries, "removed", ())
 
     @staticmethod
     def incomplete(name: str) -> KeyError:
@@ -81,29 +74,16 @@ class SlotEntries(OnDemand):
     def __init__(self, adata: AnnData, key: str, slot: str, names: Sequence[str]) -> None:
         stored, found = container(adata, slot), {}
         for name in names:
-            if (full := full_name(key, slot, name)) in stored:
+            if (full := full_name(key, name)) in stored:
                 found[name] = column_of(stored, full) if slot in ("obs", "var") else stored[full]
         super().__init__(found)
         self.slot, self.key, self.removed = slot, key, set(names) - set(found)
 
     def __missing__(self, name: str) -> Any:
-        place = slot_label(self.slot, full_name(self.key, self.slot, name))
+        place = slot_label(self.slot, full_name(self.key, name))
         if name not in self.removed:
             raise KeyError(f"{place} is missing: the fit under key={self.key!r} does not write it.")
         raise KeyError(
             f"{place} is missing: it was removed or renamed. {CONCAT_ADVICE} Restore it, or run "
             "the tool again."
         )
-
-
-def full_name(key: str, slot: str, name: str) -> str:
-    """What an entry is called in the object."""
-    return f"X_{key}" if (slot, name) == ("obsm", "X") else f"{key}_{name}"
-
-
-def container(adata: AnnData, slot: str) -> Any:
-    return adata.uns if slot == "beside" else getattr(adata, slot)
-
-
-def slot_label(slot: str, name: str) -> str:
-    return f"{'uns' if slot == 'beside' else slot}[{name!r}]"

@@ -3,34 +3,31 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import anndata
 import pandas as pd
 from anndata import AnnData
 
-from scsc._adata.entries import (
-    CONCAT_ADVICE,
-    OnDemand,
-    Result,
-    SlotEntries,
+from scsc._adata.lazy import in_memory
+from scsc._adata.schema.entries import CONCAT_ADVICE, Entries, OnDemand, SlotEntries
+from scsc._adata.schema.migration import migrate
+from scsc._adata.schema.slots import (
+    FORMAT_VERSION,
+    SIGNATURES,
+    Slots,
+    colours_name,
     container,
     full_name,
     slot_label,
 )
-from scsc._adata.lazy import in_memory
 
-FORMAT_VERSION = 2
 _SLOTS = ("obs", "obsm", "var", "varm", "beside")
 _SAVABLE_KEY = re.compile(r"[^./\\\0][^/\\\0]*")  # h5ad and zarr use keys as paths.
-_SIGNATURES = (("draws", "confidence", "cell_state"), ("draws", "confidence", "raw_cluster"))
-
-Slots = Mapping[str, Sequence[str]]
-"""Short names, by slot."""
 
 
-def check_key(adata: AnnData, key: str, slots: Slots | None = None) -> None:
+def check_key(adata: AnnData, key: str, slots: Slots) -> None:
     """Refuse, before sampling, a key that cannot be saved or would replace what it did not write.
 
     ``slots`` holds the short names that are about to be written.
@@ -45,13 +42,12 @@ def check_key(adata: AnnData, key: str, slots: Slots | None = None) -> None:
             f"uns[{key!r}] holds something that is not an scsc result. Choose another key_added, "
             f"or remove it: del adata.uns[{key!r}]."
         )
-    wanted = {slot: list(names) for slot, names in (slots or {}).items()}
-    own = _own_slots(adata, key, wanted)
+    own = _own_slots(adata, key, slots)
     taken = [
         slot_label(slot, full)
-        for slot, names in wanted.items()
+        for slot, names in slots.items()
         for name in names
-        if (full := full_name(key, slot, name)) in container(adata, slot)
+        if (full := full_name(key, name)) in container(adata, slot)
         and name not in own.get(slot, ())
     ]
     if taken:
@@ -61,13 +57,11 @@ def check_key(adata: AnnData, key: str, slots: Slots | None = None) -> None:
         )
 
 
-def read_result(adata: AnnData, key: str, tool: str | None = None) -> Result:
+def read_result(adata: AnnData, key: str, tool: str | None = None) -> Entries:
     """The result under ``key`` in the current format. It must come from ``tool`` if that is given.
 
     Its dictionaries are new; the arrays in them are not copied.
     """
-    from scsc._adata.schema.migration import migrate
-
     if not _is_result(adata.uns.get(key)):
         keys = [name for name, entry in adata.uns.items() if _is_result(entry)]
         tools = f"scsc.tl.{tool}" if tool else "scsc.tl.two_level_cluster or scsc.tl.wdmp"
@@ -77,33 +71,33 @@ def read_result(adata: AnnData, key: str, tool: str | None = None) -> Result:
             f"No scsc result under key={key!r}.{lost * _has_remains(adata, key)} Run {tools} "
             f"first{hint}."
         )
-    result = Result(uns=OnDemand(adata.uns[key]))
-    if result.uns["format_version"] > FORMAT_VERSION:
+    entries = Entries(uns=OnDemand(adata.uns[key]))
+    if entries.uns["format_version"] > FORMAT_VERSION:
         raise ValueError(f"The result under {key!r} is from a newer scsc. Upgrade scsc to read it.")
-    if (found := result.find("params", "tool")) != tool and tool is not None:
+    if (found := entries.find("params", "tool")) != tool and tool is not None:
         raise ValueError(
             f"This needs a result of scsc.tl.{tool}, but key={key!r} holds one of scsc.tl.{found}."
         )
-    listed = result.uns.pop("slots")
+    listed = entries.uns.pop("slots")
     for slot in _SLOTS:
-        setattr(result, slot, SlotEntries(adata, key, slot, listed.get(slot, ())))
-    result.obs_as_read = dict(result.obs)
-    migrate(result)
-    return result
+        setattr(entries, slot, SlotEntries(adata, key, slot, listed.get(slot, ())))
+    entries.obs_as_read = dict(entries.obs)
+    migrate(entries)
+    return entries
 
 
-def write_result(adata: AnnData, key: str, result: Result, claimed: Slots | None = None) -> None:
+def write_result(adata: AnnData, key: str, entries: Entries, claimed: Slots | None = None) -> None:
     """Replace all that is stored under ``key``; after an error or Ctrl-C, nothing has changed.
 
     ``claimed`` is all that the tool may write, to clear what a result that lost its uns has left.
     """
-    slots = {slot: list(getattr(result, slot)) for slot in _SLOTS}
+    slots = {slot: list(getattr(entries, slot)) for slot in _SLOTS}
     check_key(adata, key, slots)
     previous = _own_slots(adata, key, claimed or slots)
     before = dict(vars(adata))
     try:
         _detach(adata)
-        _replace(adata, key, result, slots, previous)
+        _replace(adata, key, entries, slots, previous)
     except BaseException:
         adata.__dict__ = before
         raise
@@ -114,9 +108,9 @@ def _is_result(entry: object) -> bool:
 
 
 def _has_remains(adata: AnnData, key: str) -> bool:
-    """Whether the aligned slots of a fit are there, which no one else would write together."""
+    """Whether the aligned slots of a fit are there."""
     names = {*adata.obs.columns, *adata.obsm, *adata.varm}
-    return any(all(f"{key}_{name}" in names for name in slots) for slots in _SIGNATURES)
+    return any(all(full_name(key, name) in names for name in slots) for slots in SIGNATURES)
 
 
 def _own_slots(adata: AnnData, key: str, claimed: Slots) -> dict[str, Any]:
@@ -136,24 +130,24 @@ def _detach(adata: AnnData) -> None:
     adata._obs, adata._var = (in_memory(table).copy(deep=False) for table in (adata.obs, adata.var))
 
 
-def _replace(adata: AnnData, key: str, result: Result, slots: Slots, previous: Slots) -> None:
+def _replace(adata: AnnData, key: str, entries: Entries, slots: Slots, previous: Slots) -> None:
     for slot, names in slots.items():
         stored = container(adata, slot)
         for name in set(previous.get(slot, ())) - set(names):
-            if (full := full_name(key, slot, name)) in stored:
+            if (full := full_name(key, name)) in stored:
                 del stored[full]
         for name in names:
-            value = getattr(result, slot)[name]
+            value = getattr(entries, slot)[name]
             # By position: names may repeat.
             is_column = isinstance(value, pd.Series)
-            stored[full_name(key, slot, name)] = value.values if is_column else value
+            stored[full_name(key, name)] = value.values if is_column else value
     # Colours describe the column that they were chosen for. Those of a new one are the user's.
     for name in previous.get("obs", ()):
-        if name not in result.obs or result.obs[name] is not result.obs_as_read.get(name):
-            adata.uns.pop(f"{key}_{name}_colors", None)
-            adata.uns.pop(f"dendrogram_{key}_{name}", None)
-    for name, colours in result.colours.items():
-        adata.uns.setdefault(f"{key}_{name}_colors", list(colours))
+        if name not in entries.obs or entries.obs[name] is not entries.obs_as_read.get(name):
+            adata.uns.pop(colours_name(full_name(key, name)), None)
+            adata.uns.pop(f"dendrogram_{full_name(key, name)}", None)
+    for name, colours in entries.colours.items():
+        adata.uns.setdefault(colours_name(full_name(key, name)), list(colours))
     # uns is not trimmed with the object, so the shape at the first write tells subsets apart.
-    uns = {"fitted_shape": list(adata.shape)} | {name: result.uns[name] for name in result.uns}
+    uns = {"fitted_shape": list(adata.shape)} | {name: entries.uns[name] for name in entries.uns}
     adata.uns[key] = {**uns, "format_version": FORMAT_VERSION, "slots": slots}

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scsc._adata import store
-from scsc._adata.entries import Result
 from scsc._adata.modality import copy_of
-from scsc._adata.store import check_key, read_result, write_result
+from scsc._adata.schema import store
+from scsc._adata.schema.entries import Entries
+from scsc._adata.schema.store import check_key, read_result, write_result
 from tests.forms import (
     assert_same,
     cohort,
@@ -24,7 +24,7 @@ pytestmark = quiet_zarr
 
 
 def result_for(adata, label="0", extra="old"):
-    return Result(
+    return Entries(
         obs={"cell_type": pd.Categorical([label] * adata.n_obs), extra: np.arange(adata.n_obs)},
         obsm={extra: np.ones((adata.n_obs, 2))},
         var={extra: pd.Series(np.arange(adata.n_vars))},
@@ -138,14 +138,14 @@ def test_results_survive_the_disk(adata, where, tmp_path):
 @pytest.mark.parametrize("key", ["", "a/b", "a\\b", "..", 3, None])
 def test_keys_that_cannot_be_saved(key):
     with pytest.raises(ValueError, match="cannot be saved"):
-        check_key(cohort(), key)
+        check_key(cohort(), key, {})
 
 
 @pytest.mark.parametrize("entry", [{"params": {}}, np.arange(3), "format_version"])
 def test_the_users_entries_are_not_overwritten(adata, entry):
     adata.uns["mine"] = entry
     with pytest.raises(ValueError, match="another key_added"):
-        check_key(adata, "mine")
+        check_key(adata, "mine", {})
     with pytest.raises(KeyError, match=r"one of \['fit'\]"):
         read_result(adata, "mine")
 
