@@ -131,6 +131,26 @@ def test_cell_types(adata):
     assert list(scsc.get.cell_types(adata[second[:3]])["n_cells"].items()) == [("1", 3)]
 
 
+def test_markers_are_exclusive_genes_before_plentiful_ones():
+    data = cohort(n_cells=180)
+    rates = np.repeat([[0.1, 20, 50], [1.2, 50, 50]], [5, 5, 20], axis=1)
+    data.X = np.random.default_rng(0).poisson(rates[data.obs["truth"]])
+    fit(data, cell_type_key="truth", size_factors=None, n_chains=1)
+    markers = scsc.get.cell_types(data).loc["1", "markers"]
+    assert set(markers.split(", ")) == {f"gene{number}" for number in range(5)}
+
+
+@pytest.mark.parametrize("edit", [False, True])
+def test_genes_that_were_renamed_go_by_their_new_names(adata, edit):
+    types, loadings = scsc.get.cell_types(adata), scsc.get.subject_loadings(adata)
+    adata.var["old"], adata.var_names = adata.var_names, adata.var_names.str.upper()
+    if edit:
+        scsc.tl.annotate(adata, {})
+    assert_same(scsc.get.cell_types(adata)["markers"], types["markers"].str.upper())
+    assert_same(scsc.get.cell_types(adata, gene_symbols="old"), types)
+    assert_same(scsc.get.subject_loadings(adata)["gene"], loadings["gene"].str.upper())
+
+
 @pytest.mark.parametrize(("by", "column"), [("subject", "subject"), ("subgroup", "scsc_subgroup")])
 def test_composition(adata, by, column):
     table = scsc.get.composition(adata, by)

@@ -32,6 +32,16 @@ def test_a_gene_that_was_not_modelled_can_be_named():
     assert values[0, 0] * values[0, 1] > 0
 
 
+def test_genes_that_only_raw_has_are_drawn_as_those_of_var():
+    whole, genes = cohort(), ["gene2", "gene20", "gene1"]
+    part = whole[:, 10:].copy()
+    part.raw = whole
+    fit(whole, mask_var=np.arange(30) >= 10, n_subgroups=2, n_chains=1)
+    fit(part, mask_var=np.ones(20, bool), use_raw=True, n_subgroups=2, n_chains=1)
+    drawn = (scsc.pl.effects(data, genes=genes, show=False).images[0] for data in (whole, part))
+    np.testing.assert_allclose(*(image.get_array() for image in drawn), atol=1e-5)
+
+
 @pytest.mark.parametrize("groupby", ["subgroup", "arm"])
 def test_two_groups_have_a_row_per_type_and_none_for_the_reference(adata, groupby):
     ax = scsc.pl.effects(adata, groupby, show=False)
@@ -51,6 +61,17 @@ def test_more_groups_have_a_row_each(adata):
     assert title_of(ax) == "donor: each against d0"
     expected = fold_changes(adata, "donor", ["d1", "d2"], ["gene7", "gene1"], by="group")
     np.testing.assert_allclose(ax.images[0].get_array(), expected)
+
+
+def test_a_slope_fills_the_plots_whatever_its_unit(adata):
+    reaches = []
+    for unit in (1, 1e6):
+        adata.obs["dose"] = unit * adata.obs["age"]
+        scsc.tl.differential_expression(adata, "I(dose)", n_jobs=1)
+        heatmap = scsc.pl.effects(adata, "I(dose)", show=False).images[0]
+        volcano = scsc.pl.differential_expression(adata, "I(dose)", show=False)
+        reaches.append(unit * np.array([heatmap.norm.vmax, volcano.get_xlim()[1]]))
+    np.testing.assert_allclose(*reaches, rtol=1e-3)
 
 
 def test_a_slope_in_one_type(adata):

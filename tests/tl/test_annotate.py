@@ -276,3 +276,15 @@ def test_an_ingested_result_with_empty_types_can_be_edited(adata):
     assert list(new.obs[TYPE].cat.categories) == ["few", "T", "empty", *categories[2:]]
     assert list(scsc.get.cell_types(new).index) == in_use(new.obs[TYPE])
     assert_stored_slots_agree(new)
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_a_series_names_the_cells_or_the_types_of_its_index(adata, numbered):
+    if numbered:
+        adata.obs_names = [str(row) for row in range(adata.n_obs)]
+    some = adata.obs_names[adata.obs[TYPE] == "1"][::-1]
+    scsc.tl.annotate(adata, pd.Series("B", [*some, "another object's cell"]))
+    scsc.tl.annotate(adata, pd.Series({"0": "T"}))
+    assert set(adata.obs_names[adata.obs[TYPE] == "B"]) == set(some)
+    assert set(adata.obs[TYPE]) == {"T", "B", "2", "3"}
+    assert adata.obs[TYPE].value_counts().idxmax() == "T"

@@ -31,12 +31,9 @@ class SharedGenes(NamedTuple):
 def shared_genes(reference: TwoLevelResult, counts: CellCounts) -> SharedGenes:
     """Match by the names at the time of the fit, or by those in var now if more of them match."""
     fitted, modelled = pd.Index(reference.genes.summed), pd.Index(reference.genes.modelled)
-    options = [(modelled, fitted)]
-    if reference.genes.has_sums_column:
-        current, columns = fitted.to_numpy(object, copy=True), reference.genes.sums_column
-        current[columns[columns >= 0]] = reference.adata.var_names[columns >= 0]
-        at = match_names(modelled, fitted)
-        options.append((pd.Index(np.where(at >= 0, current[at], modelled)), pd.Index(current)))
+    current, at = reference.genes.renamed, match_names(modelled, fitted)
+    renamed = pd.Index(np.where(at >= 0, current[at], modelled)), pd.Index(current)
+    options = (modelled, fitted), renamed
     found = [SharedGenes(*(match_names(each, counts.genes.names) for each in o)) for o in options]
     shared = max(found, key=lambda genes: np.count_nonzero(genes.modelled >= 0))
     _check_enough(shared.modelled, modelled, counts)

@@ -50,7 +50,7 @@ def subject_loadings(adata: Data, *, key: str = "scsc", mod: str | None = None) 
         "cell_type": np.where(
             features.cell_type == ALL_TYPES, SHARED_NAME, distinct_from_all(types)
         ),
-        "gene": np.where(columns >= 0, result.genes.summed[columns], None),
+        "gene": np.where(columns >= 0, result.genes.current[columns], None),
     }
     composition = {"cell_type": _current_names(result, "cell_type", fitted_subtype), "gene": ""}
     if result.has_level("subtype"):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from scsc import get
-from scsc._adata.comparisons import SHARED_NAME
+from scsc._adata.comparisons import SHARED_NAME, distinct_from_all
 from scsc._adata.modality import Data
 from scsc._adata.schema.differential import without_key
 from scsc._adata.schema.result import read_two_level
@@ -86,7 +87,10 @@ def differential_expression(
         column, grouping = column_of_gene(result, name), read_grouping(result, groupby, donor_key)
         types = types_with_cells(result)
         if cell_type != SHARED_NAME:
-            types = np.array([result.cell_types.code(cell_type)])
+            labels = result.cell_types
+            types = np.array(
+                [replace(labels, names=distinct_from_all(labels.names)).code(cell_type)]
+            )
         axes = axes_for(ax, figure_size(len(types), len(grouping.colouring.legend)))
         draw_gene(axes, result, column, grouping, types)
         set_title(axes, symbols_of(result.adata, [name], gene_symbols)[0])

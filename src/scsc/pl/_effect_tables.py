@@ -10,10 +10,16 @@ from numpy.typing import NDArray
 
 from scsc import get
 from scsc._adata.comparisons import SHARED_NAME
-from scsc._adata.schema.effects import effects_from_sums, pool_effects, type_weights
+from scsc._adata.schema.effects import (
+    effects_beyond_var,
+    effects_from_sums,
+    pool_effects,
+    type_weights,
+)
 from scsc._adata.schema.result import TwoLevelResult
 from scsc.pl._colours import Colouring, of_fitted
 from scsc.pl._comparisons import describe, least_change, rows_with, sentence, title_of
+from scsc.pl._gene_by_subject import column_of_gene
 from scsc.pl._labels import TITLES
 from scsc.pl._samples import types_with_cells
 
@@ -34,30 +40,33 @@ class Effects(NamedTuple):
 
 def type_effects(result: TwoLevelResult, genes: list[str], n_genes: int | None) -> Effects:
     """The types that have cells, against their mean."""
-    labels, var_names = result.cell_types, result.adata.var_names
-    types = types_with_cells(result)
-    levels = np.array(result.genes.type_effects[:, types], float)
-    is_modelled = ~np.isnan(levels).any(axis=1)
-    if genes:
-        if absent := [gene for gene in genes if gene not in var_names]:
-            raise KeyError(f"The types' effects cover the genes of var, which lacks {absent[:5]}.")
-        rows = var_names.get_indexer_for(genes)
-        others = rows[~is_modelled[rows]]
-        by_type = pool_effects(effects_from_sums(result, others), type_weights(result))
-        levels[others] = by_type[:, types]
-    elif is_modelled.any():
-        rows = np.flatnonzero(is_modelled)
-        rows = rows[_exclusive_genes(levels[rows], n_genes or _default_number(len(types)))]
-    else:
+    labels, types = result.cell_types, types_with_cells(result)
+    stored = pd.DataFrame(np.array(result.genes.type_effects, float), result.adata.var_names)
+    table = _named_genes(result, stored, genes)[types] if genes else stored[types].dropna()
+    if table.empty:
         raise ValueError(_NO_GENES)
-    levels, index = levels[rows], pd.Index(labels.names[types], name=TITLES["cell_type"])
+    if not genes:
+        table = table.iloc[
+            _exclusive_genes(table.to_numpy(), n_genes or _default_number(len(types)))
+        ]
+    levels, index = table.to_numpy(), pd.Index(labels.names[types], name=TITLES["cell_type"])
     if len(types) == 1:
-        return Effects(
-            pd.DataFrame(levels.T / np.log(2), index, var_names[rows]), "Log2 expression"
-        )
+        return Effects(pd.DataFrame(levels.T / np.log(2), index, table.index), "Log2 expression")
     changes = (levels - levels.mean(axis=1, keepdims=True)) / np.log(2)
     owners = of_fitted(result.data, result.mod, "Highest in", labels, types[levels.argmax(axis=1)])
-    return Effects(pd.DataFrame(changes.T, index, var_names[rows]), highest_in=owners)
+    return Effects(pd.DataFrame(changes.T, index, table.index), highest_in=owners)
+
+
+def _named_genes(result: TwoLevelResult, stored: pd.DataFrame, genes: list[str]) -> pd.DataFrame:
+    """Genes x types, with those that were not modelled taken from the sums."""
+    weights, rows = type_weights(result), np.flatnonzero(stored.index.isin(genes))
+    others = rows[stored.iloc[rows].isna().all(axis=1)]
+    stored.iloc[others] = pool_effects(effects_from_sums(result, others), weights)
+    if absent := [gene for gene in dict.fromkeys(genes) if gene not in stored.index]:
+        columns = np.array([column_of_gene(result, gene) for gene in absent])
+        of_raw = pool_effects(effects_beyond_var(result, columns), weights)
+        stored = pd.concat([stored, pd.DataFrame(of_raw, absent)])
+    return stored.loc[genes]
 
 
 def tested_effects(

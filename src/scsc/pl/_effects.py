@@ -98,7 +98,7 @@ def _draw(ax: Axes, found: Effects, genes: list[str]) -> None:
     values = found.values.to_numpy(float)
     # A gene with a few counts can have any fold change, so the calls set the scale.
     sure = values if found.called is None or not found.called.any() else values[found.called]
-    reach = max(np.nanmax(np.abs(sure), initial=0), 0.1)
+    reach = np.nanmax(np.abs(sure), initial=0) or 1
     colour_map = colormaps["RdBu_r"].with_extremes(bad="0.8")
     image = ax.imshow(
         values, colour_map, vmin=-reach, vmax=reach, aspect="auto", interpolation="none"

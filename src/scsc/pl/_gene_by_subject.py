@@ -45,7 +45,7 @@ def draw_gene(
         codes = types[np.nonzero(n_cells)[1]]
         style["c"] = of_fitted(result.data, result.mod, "", result.cell_types, codes).colours
     draw_samples(ax, grouping, expression, alpha=0.85, **style)
-    if grouping.width:
+    if grouping.width and pd.Index(grouping.offset).has_duplicates:  # Bars would hide lone dots.
         medians = pd.DataFrame(expression).groupby(grouping.offset).median()
         x, half = medians.index.to_numpy()[:, None] + np.arange(len(types)), 0.4 * grouping.width
         y, x = medians.to_numpy().ravel(), x.ravel()

@@ -47,8 +47,11 @@ def draw_counts(ax: Axes, posteriors: Mapping[str, NDArray]) -> None:
     palette, width = default_palette(list(posteriors)), 0.8 / len(posteriors)
     for index, (name, posterior) in enumerate(posteriors.items()):
         counts = np.flatnonzero(posterior)
-        ax.bar(counts + width * (index + 0.5) - 0.4, posterior[counts], width, color=palette[name])
-    ax.set(xlim=(0.2, max(map(len, posteriors.values())) + 0.2), ylim=(0, 1))
+        x, colour = counts + width * (index + 0.5) - 0.4, palette[name]
+        # The edge keeps a bar visible among many numbers.
+        ax.bar(x, posterior[counts], width, color=colour, edgecolor=colour, linewidth=1)
+    longest = max(map(len, posteriors.values()))
+    ax.set(xlim=(0.2 - longest / 30, longest * 1.03), ylim=(0, 1))
     ax.set(xlabel="Number", ylabel="Posterior probability")
     ax.locator_params(axis="x", integer=True)
     open_frame(ax)

@@ -38,7 +38,8 @@ def draw_volcano(ax: Axes, table: pd.DataFrame, n_labels: int) -> None:
             "side": np.sign(tested["log2_fold_change"]) * tested["significant"],
         }
     )
-    reach, top = max(genes["x"].abs().max(), 0.1), max(genes["y"].max(), 2)
+    # A slope is per unit, so it has no natural size.
+    reach, top = genes["x"].abs().max() or 1, max(genes["y"].max(), 2)
     # The names go in the margins, beyond the farthest dot.
     ax.set(xlim=(-1.6 * reach, 1.6 * reach), ylim=(-0.02 * top, 1.13 * top))
     style: dict[str, Any] = {"linewidths": 0, "rasterized": True}

@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._adata.schema.differential import stored_credible, stored_test
 from scsc._adata.schema.result import TwoLevelResult
+from scsc._differential.summary import shared_effects
 from scsc._posterior.partitions import contingency
 from scsc._sums import sum_by
 
@@ -39,16 +41,31 @@ def store_subgroup_effects(result: TwoLevelResult, effects: NDArray) -> None:
 
 
 def effects_from_sums(result: TwoLevelResult, rows: NDArray) -> NDArray:
-    """Some genes of var x states: mean counts at a size factor of 1, less the subgroups' effects.
+    """Some genes of var x states."""
+    genes = result.genes
+    return _effects(result, genes.sums_column[rows], np.nan_to_num(genes.subgroup_effects[rows]))
+
+
+def effects_beyond_var(result: TwoLevelResult, columns: NDArray) -> NDArray:
+    """The same for columns of the sums whose genes only raw has."""
+    shifts = np.zeros((len(columns), len(result.subgroups)))
+    test = stored_test(result, "subgroup")
+    if test.genes is not None and stored_credible(result) is None:
+        shifts = shared_effects(test.genes, test.design.reference, shifts.shape[1])[columns]
+    return _effects(result, columns, shifts * (columns >= 0)[:, None])
+
+
+def _effects(result: TwoLevelResult, columns: NDArray, subgroup_effects: NDArray) -> NDArray:
+    """The log of the mean counts at a size factor of 1, less the subgroups' effects.
 
     One count's worth of the gene's mean is added, so that a state without counts has an effect.
     """
-    sums, columns, n_states = result.sums, result.genes.sums_column[rows], len(result.state_type)
+    sums, n_states = result.sums, len(result.state_type)
     counts = sum_by(sums.label, sums.counts[:, columns], n_states).toarray().T
     counts *= (columns >= 0)[:, None]
-    sizes = np.zeros((result.genes.subgroup_effects.shape[1], n_states))
+    sizes = np.zeros((subgroup_effects.shape[1], n_states))
     np.add.at(sizes, (result.subgroup_of_subject[sums.subject], sums.label), sums.size)
-    exposure = np.exp(np.nan_to_num(result.genes.subgroup_effects[rows]), dtype=float) @ sizes
+    exposure = np.exp(subgroup_effects, dtype=float) @ sizes
     mean = np.maximum(counts.sum(axis=1), 1) / exposure.sum(axis=1)
     return np.log((counts + 1) / (exposure + 1 / mean[:, None]))
 

@@ -16,29 +16,39 @@ from scsc._adata.schema.labels import stored_names
 
 @dataclass(frozen=True)
 class StoredGenes:
-    """Arrays over var cover the genes at hand; names are those at the time of the fit."""
+    """Arrays over var cover the genes at hand."""
 
     adata: AnnData
     entries: Entries
 
     @property
     def summed(self) -> NDArray:
-        """The names of the sums' columns."""
+        """The names of the sums' columns, at the time of the fit."""
         return stored_names(self.entries, "gene")
 
     @property
     def modelled(self) -> NDArray:
-        """The names of the genes in the model of the cells."""
+        """The same for the genes in the model of the cells."""
         return stored_names(self.entries, "model_gene")
-
-    @property
-    def has_sums_column(self) -> bool:
-        return "sums_column" in self.entries.var
 
     @property
     def sums_column(self) -> NDArray:
         """Per gene of var, its column of the sums, or -1."""
         return np.nan_to_num(np.asarray(self.entries.var["sums_column"], float), nan=-1).astype(int)
+
+    @property
+    def renamed(self) -> NDArray:
+        """As ``summed``, but a gene that is still in var has the name that it has there now."""
+        names = self.summed.copy()
+        if "sums_column" in self.entries.var:
+            columns = self.sums_column
+            names[columns[columns >= 0]] = self.adata.var_names[columns >= 0]
+        return names
+
+    @property
+    def current(self) -> NDArray:
+        """What tables call the sums' columns."""
+        return self.summed if self.are_raw else self.renamed
 
     @property
     def are_raw(self) -> bool:
