@@ -24,7 +24,7 @@ def _group_labels(result: TwoLevelResult, design: Design) -> Labels:
 
 
 def comparison_table(
-    result: TwoLevelResult, design: Design, comparisons: Comparisons, omnibus: bool = False
+    result: TwoLevelResult, design: Design, comparisons: Comparisons, omnibus: bool
 ) -> pd.DataFrame:
     """``group``, ``reference``, ``cell_type`` and ``note``, indexed by row of the results.
 

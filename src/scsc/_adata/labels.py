@@ -35,9 +35,9 @@ class Groups(NamedTuple):
     """Per group, its label as a string."""
 
 
-def read_groups(data: Data, mod: str | None, name: str, *, allow_missing: bool = False) -> Groups:
+def read_groups(data: Data, mod: str | None, name: str) -> Groups:
     """``groups_of`` a column of obs."""
-    return groups_of(obs_column(data, mod, name), allow_missing=allow_missing)
+    return groups_of(obs_column(data, mod, name))
 
 
 def read_categories(

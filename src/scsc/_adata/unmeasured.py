@@ -91,5 +91,5 @@ def _absent_genes(
     return absent[np.argsort(-elsewhere[absent])] if len(absent) >= enough else absent[:0]
 
 
-def _some(names: NDArray, most: int = 5) -> str:
-    return ", ".join(map(str, names[:most])) + ", ..." * (len(names) > most)
+def _some(names: NDArray) -> str:
+    return ", ".join(map(str, names[:5])) + ", ..." * (len(names) > 5)

@@ -18,7 +18,7 @@ from scsc._differential.summary import shared_effects
 from scsc._mcmc.threads import available_threads
 
 
-def refresh_tests(result: TwoLevelResult, n_threads: int | None = None) -> None:
+def refresh_tests(result: TwoLevelResult, n_threads: int | None) -> None:
     """Compute the markers and every stored test afresh, for the current types and subgroups."""
     designs, n_threads = stored_designs(result), n_threads or available_threads()
     for groupby in FITTED:

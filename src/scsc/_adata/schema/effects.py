@@ -12,7 +12,7 @@ from scsc._posterior.partitions import contingency
 from scsc._sums import sum_by
 
 
-def store_effects(result: TwoLevelResult, modelled: NDArray | None = None) -> None:
+def store_effects(result: TwoLevelResult, modelled: NDArray | None) -> None:
     """Pool the states' effects by type, after taking those of the rows ``modelled`` of var afresh.
 
     Call it after the tests, which give the subgroups' effects.

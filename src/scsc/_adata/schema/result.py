@@ -56,11 +56,10 @@ class TwoLevelResult:
     def save(self) -> None:
         write_result(self.adata, self.key, self.entries, TWO_LEVEL_SLOTS)
 
-    def renewed(self, sums: Sums | None = None) -> TwoLevelResult:
+    def renewed(self, sums: Sums) -> TwoLevelResult:
         """The result after its entries have changed. ``sums`` spares unpacking them again."""
         renewed = replace(self)
-        if sums is not None:
-            vars(renewed)["sums"] = sums
+        vars(renewed)["sums"] = sums
         return renewed
 
     @property
