@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, routine
-from scsc._mcmc.vectors import load, store
+from scsc._mcmc.vectors import lane, load, store
 
 MIN_VARIANCE, MAX_VARIANCE = 1e-4, 20.0
 MIN_ETA, MAX_ETA = -40.0, 24.0
@@ -79,9 +79,9 @@ def fill_count_table(table: NDArray, shared: NDArray, variance: float, max_count
     """Tabulate T for one variance, as far as ``max_count`` needs."""
     top = max(MAX_ETA + 1 + variance * max_count + table_origin(variance), FIRST_KNOT)
     place = (math.log(variance) - _FIRST_LOG_VARIANCE) / _VARIANCE_STEP
-    node, f = int(place), place - int(place)
-    below, above = -f * (f - 1) * (f - 2) / 6, (f + 1) * f * (f - 1) / 6
-    left, right = (f + 1) * (f - 1) * (f - 2) / 2, -(f + 1) * f * (f - 2) / 2
+    node, weights = int(place), lagrange_weights(place - int(place))
+    below, left, right = lane(weights, 0), lane(weights, 1), lane(weights, 2)
+    above = lane(weights, 3)
     layer = 4 * N_PIECES
     for at in range(0, 4 * min(knot_index(top, _DROPPED_BITS) + 1, N_PIECES), 4):
         first = at + node * layer

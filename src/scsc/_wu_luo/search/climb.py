@@ -30,7 +30,7 @@ def climb_by_subject(
     """
     genes, rng = position.genes, likelihood.rng
     laplace, drawn = _climb(position, likelihood, priors, subject_variance, n_steps)
-    _rebase(genes, genes.subgroup_effects.mean(axis=1))
+    rebase(genes, genes.subgroup_effects.mean(axis=1))
     position.state_prior = draw_state_prior(position, drawn, priors, rng)
     squares = np.square(drawn.subgroup_effects - drawn.subgroup_effects.mean(axis=1)[:, None])
     gamma = rng.standard_gamma(_SPREAD_SHAPE + (squares.shape[1] - 1) / 2, len(squares))
@@ -45,7 +45,7 @@ def climb_by_subgroup(
     variance = np.full(likelihood.counts.n_genes, position.subgroup_prior.variance)
     drawn = replace(position, genes=_climb(position, likelihood, priors, variance, 1)[1])
     for genes in (position.genes, drawn.genes):
-        _rebase(genes, genes.subgroup_effects[:, 0].copy())
+        rebase(genes, genes.subgroup_effects[:, 0].copy())
     update_hierarchy(drawn, priors, likelihood.rng)
     position.state_prior, position.subgroup_prior = drawn.state_prior, drawn.subgroup_prior
 
@@ -78,7 +78,7 @@ def _climb(
     return laplace._replace(mean=genes.state_effects), drawn
 
 
-def _rebase(genes: GeneParameters, base: NDArray) -> None:
+def rebase(genes: GeneParameters, base: NDArray) -> None:
     """Move an amount per gene from the subgroups to the states, which the likelihood cannot see."""
     genes.state_effects[:] += base[:, None]
     genes.subgroup_effects[:] -= base[:, None]

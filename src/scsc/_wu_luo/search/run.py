@@ -17,11 +17,12 @@ from scsc._wu_luo.moves.markers import update_markers
 from scsc._wu_luo.position import Position
 from scsc._wu_luo.result import OriginalSettings
 from scsc._wu_luo.search.climb import climb_by_subgroup, climb_by_subject
+from scsc._wu_luo.search.dropout import DROPOUT_STARTS, fit_dropout_level
 from scsc._wu_luo.search.start import cluster_coarse_to_fine, first_position
 from scsc._wu_luo.search.states import compact_states, halve_states, join_states
 from scsc._wu_luo.search.subgroups import find_subgroups, subject_effects
 from scsc._wu_luo.search.tuning import tune_noise
-from scsc._wu_luo.search.variances import DROPOUT_STARTS, fit_dropout_level, fit_variances
+from scsc._wu_luo.search.variances import fit_variances
 from scsc._wu_luo.sweep import Guides
 
 _SAMPLE_CELLS, _SAMPLE_SHARE = 14_000, 0.03

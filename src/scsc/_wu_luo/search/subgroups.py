@@ -8,6 +8,7 @@ from scsc._wu_luo.moves.subgroup_walk import walk_subgroups
 from scsc._wu_luo.moves.subgroups import effect_posterior, mean_posterior, start_walk
 from scsc._wu_luo.position import EffectPrior, Position
 from scsc._wu_luo.result import OriginalSettings
+from scsc._wu_luo.search.climb import rebase
 
 _STEPS_PER_SUBJECT = 100
 
@@ -31,10 +32,8 @@ def find_subgroups(
     by_size = np.argsort(-walk.sizes, kind="stable")
     reference = _most_central(effects, by_size[walk.sizes[by_size] > 0])
     order = np.append(reference, by_size[by_size != reference])
-    position.genes = genes._replace(
-        state_effects=genes.state_effects + effects[:, [reference]],
-        subgroup_effects=effects.take(order, axis=1) - effects[:, [reference]],
-    )
+    position.genes = genes._replace(subgroup_effects=effects.take(order, axis=1))
+    rebase(position.genes, effects[:, reference])
     position.subgroups = np.argsort(order)[walk.labels]
     position.subgroup_prior = EffectPrior(mean, walk.variance[0])
 
