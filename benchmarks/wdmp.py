@@ -151,11 +151,9 @@ def real():
 
 
 def cells():
-    """X_scsc of every labelled cohort, beside Leiden at its best fixed resolution."""
+    """X_scsc of every labelled cohort."""
     rows = []
-    for name, leiden in pd.read_csv(data_file("baselines.csv"), index_col=0)[
-        "leiden_fixed"
-    ].items():
+    for name in pd.read_csv(data_file("baselines.csv"))["file"]:
         adata = embedded(name)
         warned = fit(adata, use_rep="X_scsc")
         truth, found = adata.obs["cell_type"], adata.obs["wdmp_cluster"]
@@ -165,12 +163,11 @@ def cells():
                 "Types": truth.nunique(),
                 "Clusters": found.nunique(),
                 "ARI": ari(truth, found),
-                "Leiden": leiden,
                 "ARI between chains": scsc.get.diagnostics(adata, key="wdmp")["agreement"].max(),
                 "Warned": warned,
             }
         )
-    means = pd.DataFrame(rows)[["ARI", "Leiden", "ARI between chains"]].mean()
+    means = pd.DataFrame(rows)[["ARI", "ARI between chains"]].mean()
     show("wdmp_cells", [*rows, dict.fromkeys(rows[0], "") | {"Data": "**Mean**", **means}])
 
 

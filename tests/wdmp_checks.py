@@ -129,6 +129,17 @@ def _peaks(n_peaks, apart=6, n=1000, tail_dof=None, n_noise=0, noise_scale=1, wi
     return peak, np.c_[values, rng.normal(0, noise_scale, (n, n_noise))]
 
 
+def _falling_peaks():
+    rng, shares = np.random.default_rng(1), 0.8 ** np.arange(20)
+    peak = rng.choice(20, 2000, p=shares / shares.sum())
+    return peak, rng.normal(8 * peak)[:, None]
+
+
+def _grid_of_peaks():
+    peak, values = _peaks(25, apart=0, n=2500, n_noise=1)
+    return peak, values + 5 * np.column_stack(np.divmod(peak, 5))
+
+
 def _rotated(peak, values):
     return peak, values @ stats.ortho_group.rvs(values.shape[1], random_state=0)
 
@@ -147,6 +158,8 @@ AWKWARD = {
     "Two Student peaks (2 degrees of freedom), 10 apart": lambda: _peaks(2, 10, tail_dof=2),
     "40 peaks": lambda: _peaks(40, n=2000),
     "12 peaks in 200 values, 8 apart": lambda: _peaks(12, 8, n=200),
+    "20 peaks, each 0.8 times the size of the last, 8 apart": _falling_peaks,
+    "5 x 5 peaks in a plane, 5 apart": _grid_of_peaks,
     "Two peaks beside 30 features of wider noise": lambda: _peaks(2, n_noise=30, noise_scale=20),
     "Two peaks and 30 features of noise, rotated": lambda: _rotated(*_peaks(2, n_noise=30)),
     "Counts of mean 2 or 20": lambda: _rounded(lambda rng, peak: rng.poisson(2 + 18 * peak)),

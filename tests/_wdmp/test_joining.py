@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from scsc._wdmp.atoms import prior_moments
-from scsc._wdmp.cluster_weights import translation
+from scsc._wdmp.cluster_weights import follow_items, translation
 from scsc._wdmp.joining import TAIL, Joiner
 from scsc._wdmp.measurements import of_observations
 from scsc._wdmp.merging import merge_needless, merge_within_clusters
@@ -36,20 +36,37 @@ def test_duplicates_are_joined_and_distinct_atoms_are_not(n_dims):
         assert found[0] == found[2] != found[1] == found[3]
 
 
-@pytest.mark.parametrize(("separation", "n_clusters"), [(2.9, 2), (3.1, 1)])
-def test_separation_is_the_mahalanobis_distance(separation, n_clusters):
+@pytest.mark.parametrize("is_embedding", [False, True])
+@pytest.mark.parametrize("apart", [1.5, 3])
+def test_separation_is_the_mahalanobis_distance(apart, is_embedding):
     labels, rng = np.arange(20_000) % 2, np.random.default_rng(0)
-    values = rng.normal(size=(20_000, 3)) + np.outer(labels, [1, 2, 2])
-    assert len(set(joined(values, labels, separation))) == n_clusters
+    values = rng.normal(size=(20_000, 9)) + labels[:, None] * apart / 3
+    assert len(set(joined(values, labels, apart - 0.1, is_embedding))) == 2
+    assert len(set(joined(values, labels, apart + 0.1, is_embedding))) == 1
 
 
-@pytest.mark.parametrize(("near", "n_clusters"), [(4, 2), (6, 3)])
-def test_in_an_embedding_near_sets_need_a_clear_gap(near, n_clusters):
+@pytest.mark.parametrize(
+    ("places", "n_by_features", "n_in_embedding"),
+    [([0, 4.5, 15], 3, 2), ([0, 4.5, 60], 2, 2), ([0, 6, 60], 3, 3)],
+)
+def test_sets_that_are_near_beside_the_others_need_a_clear_gap(
+    places, n_by_features, n_in_embedding
+):
     labels = np.arange(3000) % 3
     values = np.random.default_rng(0).normal(size=(3000, 10))
-    values[:, 0] += np.array([0, near, 40])[labels]
-    assert len(set(joined(values, labels, 3))) == 3
-    assert len(set(joined(values, labels, 3, True))) == n_clusters
+    values[:, 0] += np.array(places)[labels]
+    assert len(set(joined(values, labels, 3))) == n_by_features
+    assert len(set(joined(values, labels, 3, True))) == n_in_embedding
+
+
+@pytest.mark.parametrize(("n_dims", "separation"), [(1, 2), (10, 3)])
+def test_a_broad_set_does_not_swallow_a_clear_peak_beside_it(n_dims, separation):
+    labels = np.arange(7000) % 14
+    values = np.random.default_rng(0).normal(size=(7000, n_dims))
+    values[:, 0] += np.append(1.5 * np.arange(13), 25)[labels]
+    found = joined(values, labels, separation, True)
+    assert len(set(found[:-1])) == 1
+    assert found[-1] != found[0]
 
 
 @pytest.mark.parametrize(("at_most", "n_left"), [(9, 5), (3, 3), (1, 2)])
@@ -84,7 +101,18 @@ def test_a_wide_component_is_shared_out_between_the_peaks_that_it_covers():
     found = joiner.join(mixture)
     assert found.tolist() == [0, 1, TAIL]
     clear = np.abs(values) > 0.2
-    np.testing.assert_array_equal(joiner.label(mixture, items, found)[clear], values[clear] > 0)
+    cores = joiner.share_out_tails(mixture, items, found)
+    np.testing.assert_array_equal(cores[clear], values[clear] > 0)
+
+
+def test_a_groups_weight_of_a_tail_follows_its_own_items():
+    labels, group = np.array([0, 1, 2, 2, 2, 2]), np.array([0, 1, 0, 0, 0, 1])
+    items = arrange(np.arange(6.0), labels)[1]._replace(group=group)
+    weights, cores = np.tile([[0.1], [0.1], [0.8]], 3), np.array([0, 1, 0, 0, 0, 1])
+    shared = follow_items(weights, new_mixture(items, 3, labels), group, cores)
+    to_first = np.array([(3 + 3 / 4) / 4, (3 / 4) / 2, 3 / 4])  # The third group has no items.
+    np.testing.assert_allclose(shared[:2], 0.1 + 0.8 * np.array([to_first, 1 - to_first]), 1e-6)
+    assert not shared[2].any()
 
 
 def test_a_chains_weights_move_only_with_items_that_it_is_sure_of():

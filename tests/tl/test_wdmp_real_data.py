@@ -1,6 +1,7 @@
 import anndata as ad
 import numpy as np
 import pytest
+from sklearn.metrics import adjusted_rand_score
 
 import scsc
 from tests import wdmp_checks as checks
@@ -47,3 +48,11 @@ def test_the_share_of_preterm_births(real_data):
     observed = (births.obs["gest"] < 37).groupby(births.obs["hosp"]).mean()
     fitted = scsc.get.density(births, 37, cumulative=True).iloc[0]
     np.testing.assert_allclose(fitted, observed, atol=0.06)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_faint_batch_does_not_split_a_sex(real_data, seed):
+    brain = ad.read_h5ad(real_data("array_brain.h5ad"))
+    options = {"covariates": "lab", "n_draws": 40, "n_chains": 1, "rng": seed, "progress": False}
+    scsc.tl.wdmp(brain, "subject", features=brain.var_names, **options)
+    assert adjusted_rand_score(brain.obs["sex"], brain.obs["wdmp_cluster"]) > 0.75

@@ -1,6 +1,4 @@
-"""One chain from start to end, and what is kept of it."""
-
-from typing import NamedTuple
+"""One chain from start to end."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +6,10 @@ from numpy.typing import NDArray
 from scsc._mcmc.chains import Chain
 from scsc._posterior.partitions import evenly_spaced
 from scsc._wdmp.atoms import means_and_variances
+from scsc._wdmp.cluster_weights import follow_items
 from scsc._wdmp.halving import subdivide
 from scsc._wdmp.joining import Joiner
+from scsc._wdmp.records import ChainRecord, KeptSweep, SavedSweep
 from scsc._wdmp.result import WdmpSettings
 from scsc._wdmp.sampler import MixtureSampler, WdmpTarget
 from scsc._wdmp.search import SWEEPS_PER_ROUND, search
@@ -17,38 +17,6 @@ from scsc._wdmp.search import SWEEPS_PER_ROUND, search
 _MOST_ROUNDS = 8
 _KMEANS_CLUSTERS = 20
 _SAMPLED_MEMBERS = 63
-
-
-class KeptSweep(NamedTuple):
-    """What is kept of every sweep after warm-up."""
-
-    scalars: dict[str, float]
-    weights: NDArray
-    """Components x pools."""
-    joined: NDArray
-    """Per component, its cluster in this draw; or EMPTY, or TAIL."""
-    members: NDArray
-    """Components x a few of their items, which say where a component is."""
-    coefficients: NDArray
-
-
-class SavedSweep(NamedTuple):
-    """What is also kept of the saved draws."""
-
-    position: int
-    components: NDArray
-    clusters: NDArray
-    """Per item, before and after joining."""
-    means: NDArray
-    variances: NDArray
-    """Components x dimensions, standardised."""
-
-
-class ChainRecord(NamedTuple):
-    """All that a chain returns."""
-
-    kept: list[KeptSweep]
-    saved: list[SavedSweep]
 
 
 def run_chain(
@@ -76,11 +44,14 @@ def run_chain(
             "n_components": len(sizes),
             **sampler.hyperparameters(),
         }
-        weights, members = sampler.weights.astype(np.float32), _members(mixture.labels, sizes)
+        cores = joiner.share_out_tails(mixture, sampler.items, joined)
+        weights = follow_items(sampler.weights, mixture, sampler.items.group, cores)
+        members = _members(mixture.labels, sizes)
         record.kept.append(KeptSweep(scalars, weights, joined, members, sampler.coefficients))
         if position in to_save:
-            labels = mixture.labels.copy(), joiner.label(mixture, sampler.items, joined)
-            record.saved.append(SavedSweep(position, *labels, *means_and_variances(sampler.atoms)))
+            labels = mixture.labels.copy(), joined.astype(np.uint8)[cores]
+            atoms = sampler.weights.astype(np.float32), *means_and_variances(sampler.atoms)
+            record.saved.append(SavedSweep(position, *labels, *atoms))
     return record
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scsc._mcmc.chains import Chain
 from scsc._posterior.partitions import weighted_quantile
 from scsc._wdmp.atoms import log_evidence, mean_and_scatter, prior_moments
-from scsc._wdmp.halving import subdivide
+from scsc._wdmp.halving import halve_at_gaps, subdivide
 from scsc._wdmp.joining import MANY_DIMENSIONS, Joiner
 from scsc._wdmp.measurements import Measurements
 from scsc._wdmp.mixture import new_mixture
@@ -59,13 +59,16 @@ def build_model(
         models = [model_with(mean_weight, a, max(a - 1, 1) * covariance) for a in shapes]
         return max(models, key=lambda model: _evidence(model, moments))
 
-    for _ in range(_PILOT_ROUNDS):
-        labels = settle(fitted_to(labels), items, labels, Chain(0, rng))
+    for index in range(_PILOT_ROUNDS):
+        model = fitted_to(labels)
+        # Rare or close peaks may share a piece, or have been merged under an early, wide prior.
+        labels = halve_at_gaps(items.values, labels, rng) if index else labels
+        labels = settle(model, items, labels, Chain(0, rng))
     if n_dims > 1:
         return fitted_to(labels)
     # Only clear peaks may narrow the prior. The pieces of a flat or skewed one would invite more.
-    joiner, mixture = Joiner(fitted_to(labels), data, _CLEAR_PEAKS), _mixture(items, labels)
-    peaks = joiner.join(mixture)[labels]
+    joiner = Joiner(fitted_to(labels), data, _CLEAR_PEAKS, by_valleys=True)
+    peaks = joiner.join(_mixture(items, labels))[labels]
     items = items.take(peaks >= 0)
     return fitted_to(peaks[peaks >= 0], _WIDENING)
 

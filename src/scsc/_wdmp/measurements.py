@@ -29,8 +29,9 @@ class Measurements:
     """Per covariate, its standard deviation."""
     rounding: NDArray
     """Per dimension, the variance that the spreading of ties has added to ``values``."""
-    total_deviation: float = 0.0
-    """Of an embedding, the root of its summed variances; 0 where distances have no meaning."""
+    total_deviation: float = 1.0
+    """The root of the summed variances of ``values``, without wild ones."""
+    is_embedding: bool = False
 
     def pooled(self, pool: NDArray) -> "Measurements":
         """The same data, with each group replaced by its pool."""
@@ -73,15 +74,22 @@ def of_observations(
     """
     spread = spread_ties(values, rng)
     standardised, centre, scale = standardise(spread)
-    total_deviation = 0.0
-    if is_embedding:
-        total_deviation = float(np.linalg.norm(scale / scale.max()))
-        standardised *= scale / scale.max()
-        scale = np.full_like(scale, scale.max())
+    deviations = scale / scale.max() if is_embedding else np.ones_like(scale)
+    standardised, scale = standardised * deviations, scale / deviations
+    total = float(np.linalg.norm(deviations))
     design, _, design_scale = standardise(design)
     rounding = np.square((spread - values) / scale).mean(axis=0, where=~is_wild(spread)[:, None])
     return Measurements(
-        standardised, design, None, group, centre, scale, design_scale, rounding, total_deviation
+        standardised,
+        design,
+        None,
+        group,
+        centre,
+        scale,
+        design_scale,
+        rounding,
+        total,
+        is_embedding,
     )
 
 

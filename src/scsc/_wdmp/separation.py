@@ -12,7 +12,6 @@ from scsc._mcmc.jit import inline, kernel
 
 _TAIL_VARIANCE = 4.0
 _EVEN_RATIO = 4.0
-_LEAST_DISCOUNT = 1 / 3
 
 
 class JoiningRule(NamedTuple):
@@ -26,28 +25,14 @@ class JoiningRule(NamedTuple):
     """What sets of very unequal size lose, times the log of their excess ratio."""
     stretch: float
     """How many times the scatter between two sets counts once they are joined."""
-    to_shares: NDArray
-    """Takes a whitened line to shares of an embedding's total deviation; else it has no rows."""
 
 
 @kernel
 def squared_separations(rule: JoiningRule, moments: NDArray, one: int, others: NDArray) -> NDArray:
-    """Of one set from each of the others.
-
-    In an embedding, a gap that is small beside the spread of all items counts for less: a type's
-    states are often as distinct as types are, but lie closer.
-    """
+    """Of one set from each of the others."""
     out = np.empty(len(others))
     for index, other in enumerate(others):
-        line, _, _, out[index] = _compare(rule, moments[one], moments[other])
-        if len(rule.to_shares):
-            share = 0.0
-            for row in rule.to_shares:
-                length = 0.0
-                for p in range(len(row)):
-                    length += row[p] * line[p]
-                share += length**2
-            out[index] *= min(max(share, _LEAST_DISCOUNT), 1.0)
+        out[index] = _compare(rule, moments[one], moments[other])[2]
     return out
 
 
@@ -57,7 +42,7 @@ def find_tails(rule: JoiningRule, moments: NDArray) -> NDArray:
     covered = np.zeros(len(moments))
     for one in range(len(moments)):
         for other in range(one):
-            _, first, second, separation = _compare(rule, moments[one], moments[other])
+            first, second, separation = _compare(rule, moments[one], moments[other])
             if separation < rule.limit:
                 covered[one] += moments[other, 0, 0] * (first > _TAIL_VARIANCE * second)
                 covered[other] += moments[one, 0, 0] * (second > _TAIL_VARIANCE * first)
@@ -72,7 +57,7 @@ def pool_stretched(rule: JoiningRule, moments: NDArray, kept: int, gone: int) ->
     """Add one set to another. A light set that is much wider leaves the other's shape as it is."""
     keeper, leaver = moments[kept], moments[gone]
     n, m = keeper[0, 0], leaver[0, 0]
-    _, first, second, _ = _compare(rule, keeper, leaver)
+    first, second, _ = _compare(rule, keeper, leaver)
     with_keeper = not (_EVEN_RATIO * n < m and first > _TAIL_VARIANCE * second)
     with_leaver = not (_EVEN_RATIO * m < n and second > _TAIL_VARIANCE * first)
     extra = with_keeper * with_leaver * (rule.stretch - 1) / (n * m * (n + m))
@@ -83,25 +68,25 @@ def pool_stretched(rule: JoiningRule, moments: NDArray, kept: int, gone: int) ->
 
 
 @inline
-def _compare(
-    rule: JoiningRule, first: NDArray, second: NDArray
-) -> tuple[NDArray, float, float, float]:
-    """The line between two means, each set's variance along it, and their squared separation."""
+def _compare(rule: JoiningRule, first: NDArray, second: NDArray) -> tuple[float, float, float]:
+    """Each set's variance along the line between the means, and their squared separation."""
     n, m = first[0, 0], second[0, 0]
     line, squared_gap = np.zeros(len(first)), 1e-300
     for p in range(1, len(line)):
         line[p] = first[p, 0] / n - second[p, 0] / m
         squared_gap += line[p] ** 2
-    of_first = (rule.prior_size + _scatter(first, line) / squared_gap) / (rule.prior_size + n)
-    of_second = (rule.prior_size + _scatter(second, line) / squared_gap) / (rule.prior_size + m)
+    of_first = variance_along(first, line, squared_gap, rule.prior_size)
+    of_second = variance_along(second, line, squared_gap, rule.prior_size)
     excess = max(abs(np.log(n / m)) - np.log(_EVEN_RATIO), 0.0)
     separation = 2 * squared_gap / (of_first + of_second) - rule.handicap * excess
-    return line, of_first, of_second, separation
+    return of_first, of_second, separation
 
 
 @inline
-def _scatter(moments: NDArray, line: NDArray) -> float:
-    """The sum of squares of the items' projections on a line, about their mean."""
+def variance_along(
+    moments: NDArray, line: NDArray, squared_length: float, prior_size: float
+) -> float:
+    """Of a set's projections on a line, with ``prior_size`` items of variance 1."""
     squares = total = 0.0
     for p in range(1, len(line)):
         row = 0.0
@@ -109,4 +94,5 @@ def _scatter(moments: NDArray, line: NDArray) -> float:
             row += moments[p, q] * line[q]
         squares += line[p] * (2 * row + moments[p, p] * line[p])
         total += moments[p, 0] * line[p]
-    return max(squares - total * total / moments[0, 0], 0.0)
+    scatter = max(squares - total * total / moments[0, 0], 0.0) / squared_length
+    return (prior_size + scatter) / (prior_size + moments[0, 0])

@@ -14,9 +14,9 @@ from scsc._posterior.partitions import (
     relabel,
 )
 from scsc._sums import means_by
-from scsc._wdmp.chain import ChainRecord
 from scsc._wdmp.cluster_weights import chain_weights, cluster_of_components, translation
 from scsc._wdmp.measurements import Measurements
+from scsc._wdmp.records import ChainRecord
 from scsc._wdmp.result import Atoms, Histogram, WdmpFit
 from scsc._wdmp.scaling import is_wild
 from scsc._wdmp.ties import exchange_identical, tied_features
@@ -74,7 +74,7 @@ def summarise(
         scalars=scalars,
         saved=positions,
         atoms=Atoms(
-            weights=_padded([kept[index].weights for index in positions], 0)[:, :, pool],
+            weights=_padded([sweep.weights for sweep in saved], 0)[:, :, pool],
             means=_padded([sweep.means for sweep in saved], np.nan) * data.scale + data.centre,
             variances=_padded([sweep.variances for sweep in saved], np.nan) * data.scale**2,
             cluster=_padded([cluster_of_components(kept[i], cluster) for i in positions], -1),
