@@ -63,6 +63,23 @@ def test_groups_may_overlap_and_differ_in_spread_in_composition():
     assert found.parted_by == "composition"
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tight_minority_beside_varied_patients_needs_no_full_gap(seed):
+    rng, healthy = np.random.default_rng(seed), np.arange(32) < 8
+    own = rng.normal(size=(32, 8)) * np.where(healthy, 0.35, 1)[:, None]
+    own[healthy, 0] += 3.5
+    shift = own @ (0.25 * gene_shifts(seed, 8) * np.r_[1.5, np.ones(7)][:, None])
+    assert ari(fit(simulate_sums(np.zeros(32, int), loading=0.02, shift=shift)), healthy) > 0.85
+
+
+def test_a_few_odd_samples_do_not_hide_the_main_groups():
+    truth, odd = np.arange(150) % 2, np.arange(150) < 6
+    means = np.outer(truth, np.repeat([0.45, -0.45, 0], [7, 7, 2])) + np.outer(
+        odd, np.eye(16)[-1] * 3
+    )
+    assert ari(fit(logistic_normal(means, 0.3, 1000)), truth) > 0.85
+
+
 def test_a_rare_type_counts():
     means = np.outer(HALVES, [0, 0, 0, 0, -20]) - [0, 0, 0, 0, 2.5]
     assert ari(fit(logistic_normal(means, 0.3, 1000)), HALVES) == 1
@@ -199,6 +216,21 @@ def test_an_outlier_is_flagged_and_belongs_nowhere(view):
     assert found.outlier.tolist() == odd.tolist()
     assert found.confidence[7] == 0
     assert agreement([found.point[~odd], HALVES[~odd]]) == 1
+
+
+@pytest.mark.parametrize("n_subjects", [8, 16])
+def test_an_outlier_in_a_tenth_of_the_genes_stands_out_among_subgroups(n_subjects):
+    odd = np.arange(n_subjects) == 3
+    shift = np.outer(odd, np.log(6) * (np.arange(800) % 10 == 0))
+    found = fit(simulate_sums(HALVES[:n_subjects], shift=shift, loading=0.08))
+    assert found.outlier.tolist() == odd.tolist()
+    assert found.outlier_score[3] > 2 * found.outlier_score[~odd].max()
+
+
+def test_a_broad_weak_programme_gets_an_axis_of_its_own():
+    gradient, genes = np.random.default_rng(0).uniform(-0.35, 0.35, 30), np.arange(800) % 5 == 0
+    found = fit(simulate_sums(TOGETHER, shift=np.outer(gradient, genes), loading=0.09))
+    assert np.square(np.corrcoef(gradient, found.axes.T)[0, 1:]).max() > 0.8
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 29, 30])

@@ -8,7 +8,7 @@ from scipy.special import gammaln, logsumexp, softmax
 from scsc._cohort.subjects.mixture.evidence import Partition, log_posterior
 from scsc._cohort.subjects.mixture.gaps import Ruler, join_components, measure_gaps
 from scsc._cohort.subjects.mixture.jumps import advance, jump
-from scsc._cohort.subjects.mixture.model import Prior, make_mixture
+from scsc._cohort.subjects.mixture.model import Prior, log_odds, make_mixture
 from scsc._cohort.subjects.mixture.search import find_modes, record_proposals
 
 DESIGN = np.eye(2)[[0, 0, 0, 1, 1, 1]]
@@ -97,11 +97,25 @@ def test_jumps_alone_agree_with_enumeration(exact):
     assert distance(draws, exact) < 0.06
 
 
+def test_the_odds_of_a_partition_ignore_its_names_and_reward_no_looseness():
+    rng, labels = np.random.default_rng(0), np.arange(40) // 30
+    prior = PRIOR._replace(scatter=1e-3 * np.eye(8), log_axes=np.zeros(8))
+
+    def odds(apart, labels):
+        scores = np.random.default_rng(0).normal(size=(40, 8))
+        scores[30:, 0] += apart
+        return log_odds(make_mixture(np.ones((40, 1)), scores, np.ones(40), prior), labels)
+
+    assert odds(8, labels) == pytest.approx(odds(8, 1 - labels), abs=1)
+    assert odds(8, labels) > 10
+    assert odds(0, rng.permutation(labels)) < -15
+
+
 def on_a_line(values, design=None, counting_deviation=0.01):
     design = np.ones((len(values), 1)) if design is None else design
     prior = PRIOR._replace(scatter=np.eye(1), log_axes=np.zeros(1))
     mixture = make_mixture(design, values[:, None], np.ones(len(values)), prior)
-    return mixture, Ruler(1e-6 * np.eye(1), np.eye(1) / counting_deviation, 5.5, 4.5)
+    return mixture, Ruler(1e-6 * np.eye(1), np.eye(1) / counting_deviation, 5.5)
 
 
 def test_the_gap_of_equal_groups_is_in_their_deviations():

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from scsc._cohort.subjects.batches import residuals
 from scsc._cohort.subjects.deviations import Deviations
-from scsc._cohort.subjects.outliers import isolation
 from scsc._cohort.subjects.result import Features, ViewMap
+from scsc._sums import means_by
 
 _MAX_AXES = 10
 _ABOVE_BULK = 1.4  # A clear axis's variance over that of a typical later one.
 _EDGE_MARGIN = 1.5  # Over the root of the number of subjects: how far chance passes the edge.
 _RIDGE = 0.05  # Keeps subjects with next to no information from flying off the map.
-_VARIMAX_STEPS = 25
+_ROTATION_STEPS = 40
 _SWITCH_SHAPE = 2.5  # As dispersed as a gene that is over four times higher in half the subjects.
 _FEW_GENES = 10
 _GENES_PER_FEW = 50  # In a small panel, ten genes are a programme.
@@ -48,8 +48,8 @@ class Axes(NamedTuple):
 
 def fit_axes(
     found: Deviations, design: NDArray, sample: NDArray, features: Features | None = None
-) -> tuple[Axes, ViewMap, NDArray]:
-    """Learn the axes on a ``sample`` of the subjects, and score all; also their outlier scores.
+) -> tuple[Axes, ViewMap]:
+    """Learn the axes on a ``sample`` of the subjects, and score all.
 
     Given the ``features`` of expression, directions that a few genes carry alone are set aside,
     and the axes are turned towards gene programmes.
@@ -62,21 +62,13 @@ def fit_axes(
     n_axes, gain, noise = loadings.shape[1], found.gain.mean(axis=0), found.counting.sum()
     bulk = float(np.median(variances[min(n_axes, len(variances) // 2) :])) if n_axes else 0
     n_clear = int(np.count_nonzero(variances[:n_axes] > _ABOVE_BULK * bulk))
-    pattern = np.eye(n_axes)
-    if features is not None and n_clear > 1:
-        pattern[:n_clear, :n_clear] = _varimax(loadings[:, :n_clear], variances[:n_clear])
+    turned = features is not None and n_axes > 1
+    pattern = _programmes(loadings, variances[:n_axes]) if turned else np.eye(n_axes)
     pattern *= np.where(((loadings @ pattern) ** 3).sum(axis=0) < 0, -1, 1)
     scores, error = project(found, loadings, gain)
-    outlier_score, usual = isolation(values, sample, 2 * float(noise))
-    view_map = ViewMap(
-        loadings=loadings,
-        pattern=pattern,
-        gain=gain,
-        centre=scores.mean(axis=0),
-        usual_square=usual,
-    )
+    view_map = ViewMap(loadings=loadings, pattern=pattern, gain=gain, centre=scores.mean(axis=0))
     if not n_axes:
-        return Axes(scores, error, np.zeros((0, 0)), 0, 0, 0, False), view_map, outlier_score
+        return Axes(scores, error, np.zeros((0, 0)), 0, 0, 0, False), view_map
 
     counting = ((loadings.T * found.counting) @ loadings).astype(float)
     # The largest variance that a principal axis of pure noise attains (Marchenko and Pastur).
@@ -88,7 +80,7 @@ def fit_axes(
     varies = bool(noise_share[0] * (1 + _EDGE_MARGIN / np.sqrt(dof)) < 1)
     scores = residuals(scores, design, precision)
     axes = Axes(scores, precision, counting, 1 - noise_share[0], bulk, n_clear, varies)
-    return axes, view_map, outlier_score
+    return axes, view_map
 
 
 def project(found: Deviations, loadings: NDArray, usual_gain: NDArray) -> tuple[NDArray, NDArray]:
@@ -101,6 +93,11 @@ def project(found: Deviations, loadings: NDArray, usual_gain: NDArray) -> tuple[
     error = np.linalg.inv(information.reshape(n, n_axes, n_axes) + _RIDGE * np.eye(n_axes))
     scores = (1 + _RIDGE) * np.einsum("jab,jb->ja", error, found.values @ loadings)
     return scores, 1 / np.maximum(n_axes / np.einsum("jaa->j", error) - _RIDGE, 1e-6)
+
+
+def variance_between(scores: NDArray, labels: NDArray) -> NDArray:
+    """Per axis: that of the groups' means."""
+    return means_by(labels, scores)[labels].var(axis=0)
 
 
 def _principal(values: NDArray, dof: int) -> tuple[NDArray, NDArray]:
@@ -116,17 +113,19 @@ def _principal(values: NDArray, dof: int) -> tuple[NDArray, NDArray]:
     return variances, np.ascontiguousarray(loadings)
 
 
-def _varimax(loadings: NDArray, variances: NDArray) -> NDArray:
-    """Mixtures of the axes that each rest on few features (Kaiser 1958), by falling variance.
+def _programmes(loadings: NDArray, variances: NDArray) -> NDArray:
+    """Mixtures of the axes in which some features rise together, by falling variance.
 
-    Principal axes of like variance are blends of gene programmes. The new scores stay uncorrelated.
+    Principal axes of like variance are blends of gene programmes. The turn maximises the cubes of
+    the loadings of one sign; varimax, which is blind to signs, misses a broad programme. The new
+    scores stay uncorrelated.
     """
     deviations = np.sqrt(variances / variances[0])
-    scaled, turn = loadings * deviations, np.eye(len(variances))
-    for _ in range(_VARIMAX_STEPS):
+    scaled, turn = (loadings - loadings.mean(axis=0)) * deviations, np.eye(len(variances))
+    for _ in range(_ROTATION_STEPS):
         turned = scaled @ turn
-        squares = turned * turned
-        left, _, right = np.linalg.svd(scaled.T @ (turned * (squares - squares.mean(axis=0))))
+        signs = np.where(np.vecdot(turned * turned, turned, axis=0) < 0, -1, 1)
+        left, _, right = np.linalg.svd(scaled.T @ np.square(np.maximum(turned * signs, 0)))
         turn = left @ right
     pattern = deviations[:, None] * turn
     lengths = np.linalg.norm(pattern, axis=0)

@@ -1,4 +1,4 @@
-"""Messages for where a rule, and not the data, gives the answer."""
+"""Where a rule, and not the data, gives the answer, and the messages that say so."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,8 @@ from scsc._sums import Sums
 _DEPTH_FOLD = 1.5
 _DEPTH_EXPLAINED = 0.6
 _MOST_NAMED = 10
+_TINY_CELLS = 10
+_TINY_SHARE = 0.1  # Of the usual subject's cells.
 
 BY_COUNTING = (
     "The subjects have too few cells to tell groups from a gradient in composition. As they differ "
@@ -28,6 +30,16 @@ def few_subjects(n_subjects: int, needed: int) -> list[str]:
         f"Too few subjects to find subgroups: {n_subjects} form one subgroup by rule, as {needed} "
         "are needed. Pass n_subgroups to have them parted anyway."
     ]
+
+
+def usual_size(n_cells: NDArray) -> float:
+    """The median number of cells, unless most subjects are far smaller than the rest."""
+    return float(max(np.median(n_cells), np.quantile(n_cells, 0.75) / 2))
+
+
+def find_tiny(n_cells: NDArray, usual: float) -> NDArray:
+    """Subjects with few cells, both outright and beside the ``usual`` number."""
+    return n_cells < min(_TINY_CELLS, _TINY_SHARE * usual)
 
 
 def tiny_subjects(tiny: NDArray) -> list[str]:

@@ -15,10 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import digamma
 
-from scsc._sums import sum_by
-
 _SHAPES = 0.5, 1000.0  # Below the first, one zero would outweigh all other counts.
-_TYPICAL_DISPERSION = 0.1  # Only weighs deep against shallow subjects.
+TYPICAL_DISPERSION = 0.1  # Only weighs many counts against few.
 
 
 class Deviations(NamedTuple):
@@ -28,6 +26,9 @@ class Deviations(NamedTuple):
     gain: NDArray
     counting: NDArray
     """Per feature: the mean variance that counting adds."""
+
+    def scaled(self, scale: NDArray) -> "Deviations":
+        return Deviations(self.values * scale, self.gain, self.counting * scale**2)
 
 
 def shrink(observed: NDArray, expected: NDArray, shape: NDArray) -> Deviations:
@@ -42,7 +43,7 @@ def fit_shapes(observed: NDArray, expected: NDArray, n_fitted: int) -> NDArray:
 
     The most deviant subject is left out: one odd cell can lift a gene manyfold.
     """
-    weights = np.square(1 / (1 + np.float32(_TYPICAL_DISPERSION) * expected))
+    weights = np.square(1 / (1 + np.float32(TYPICAL_DISPERSION) * expected))
     inflation = len(observed) / max(len(observed) - n_fitted, 1)
     squares = weights * np.square(observed - expected)
     total = squares.sum(axis=0)
@@ -55,6 +56,7 @@ def fit_shapes(observed: NDArray, expected: NDArray, n_fitted: int) -> NDArray:
 
 def fit_blocks(observed: NDArray, expected: NDArray, blocks: list[NDArray]) -> int:
     """Scale ``expected`` in place to the totals of each block; returns the number of means."""
-    for codes in blocks * len(blocks):
-        expected *= ((sum_by(codes, observed) + 1e-3) / (sum_by(codes, expected) + 1e-3))[codes]
-    return 1 + sum(len(np.unique(codes)) - 1 for codes in blocks)
+    members = [(codes == np.unique(codes)[:, None]).astype(expected.dtype) for codes in blocks]
+    for rows in members * len(members):
+        expected *= ((rows @ observed + 1e-3) / (rows @ expected + 1e-3))[rows.argmax(axis=0)]
+    return 1 + sum(len(rows) - 1 for rows in members)

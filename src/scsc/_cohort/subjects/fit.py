@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._cohort.subjects import cautions
+from scsc._cohort.subjects.axes import variance_between
 from scsc._cohort.subjects.batches import batch_blocks, block_design, pool_batches, residuals
 from scsc._cohort.subjects.classifier import (
     draw_subgroups,
@@ -15,7 +16,7 @@ from scsc._cohort.subjects.classifier import (
 )
 from scsc._cohort.subjects.expression import subjects_differ
 from scsc._cohort.subjects.grouping import MIN_SUBJECTS, Grouper, Grouping
-from scsc._cohort.subjects.outliers import find_tiny, flag_outliers, usual_size
+from scsc._cohort.subjects.outliers import flag_outliers
 from scsc._cohort.subjects.result import (
     VIEWS,
     Classifier,
@@ -24,10 +25,10 @@ from scsc._cohort.subjects.result import (
     SubjectSettings,
 )
 from scsc._cohort.subjects.survey import Survey, survey_subjects
-from scsc._cohort.subjects.views import COMPOSITION_AXES
+from scsc._cohort.subjects.views import n_deciding
 from scsc._mcmc.chains import Runner
 from scsc._posterior.partitions import by_falling_size, match_share
-from scsc._sums import Sums, means_by
+from scsc._sums import Sums
 
 _MOST_SUBJECTS = 400  # Axes and subgroups are learnt on a sample, so that time grows linearly.
 _HALF_SEEN_CELLS = 30  # With this many cells a subject, half of all subgroups are too faint to see.
@@ -43,8 +44,8 @@ def fit_subjects(
 ) -> SubjectFit:
     """``types`` holds all genes; ``fine_cells`` is subjects x subtypes, in numbers of cells."""
     n_cells = fine_cells.sum(axis=1)
-    usual_cells = usual_size(n_cells)
-    tiny = find_tiny(n_cells, usual_cells)
+    usual_cells = cautions.usual_size(n_cells)
+    tiny = cautions.find_tiny(n_cells, usual_cells)
     sample = np.sort(rng.permutation(np.flatnonzero(~tiny))[:_MOST_SUBJECTS])
     sums, blocks = pool_batches(types), batch_blocks(types)
     survey = survey_subjects(sums, fine_cells, blocks, sample)
@@ -75,7 +76,6 @@ def fit_subjects(
         messages += by_rule
 
     axes = np.hstack([survey.maps[name].reported(survey.axes[name].scores) for name in VIEWS])
-    between = np.square(means_by(point, axes)[point] - axes.mean(axis=0)).mean(axis=0)
     names = (f"{name}_{index + 1}" for name in VIEWS for index in range(len(survey.columns(name))))
     return SubjectFit(
         draws=draws.reshape(runner.n_chains, -1, len(point)),
@@ -83,7 +83,7 @@ def fit_subjects(
         confidence=match_share(draws, point) * ~outlier,
         axes=axes,
         axis_names=tuple(names),
-        separation=between / (axes.var(axis=0) + 1e-30),
+        separation=variance_between(axes, point) / (axes.var(axis=0) + 1e-30),
         parted_by=" and ".join(grouping.parted_by) or "nothing",
         outlier_score=survey.outlier_score,
         outlier=outlier,
@@ -92,8 +92,8 @@ def fit_subjects(
             features=survey.features,
             proportions=survey.proportions,
             maps=survey.maps,
+            crowds=survey.crowds,
             classifier=classifier,
-            scores=survey.scores[sample].astype(np.float32),
             usual_cells=usual_cells,
         ),
         cautions=tuple(messages),
@@ -108,11 +108,10 @@ def _place_others(
     rng: np.random.Generator,
 ) -> tuple[NDArray, NDArray, Classifier]:
     """The draws and the point estimate of all subjects, and the classifier in its codes."""
-    leading = {
-        "expression": max(survey.axes["expression"].n_clear, 1),
-        "composition": COMPOSITION_AXES,
-    }
-    deciding = [survey.columns(name)[: leading[name]] for name in grouping.parted_by]
+    deciding = [
+        survey.columns(name)[: max(n_deciding(name, survey.axes[name]), 1)]
+        for name in grouping.parted_by
+    ]
     axes, tail_dof = np.concatenate([np.zeros(0, int), *deciding]), settings.priors.subject_tail_dof
     variances = np.hstack(
         [np.ones_like(v.scores) / v.precision[:, None] for v in survey.axes.values()]
@@ -131,10 +130,13 @@ def _place_others(
 
 
 def _unseen_odds(grouper: Grouper, n_cells: float) -> float:
-    """The prior odds of subgroups that these subjects and cells are too few to show."""
+    """The prior odds of two subgroups that these subjects and cells are too few to show.
+
+    They are at most even, because the point estimate cannot show such subgroups either.
+    """
     by_subjects = (MIN_SUBJECTS / len(grouper.design)) ** 2 if grouper.varying else 0
     seen = (1 - by_subjects) * n_cells / (n_cells + _HALF_SEEN_CELLS)
-    return (1 - seen) * grouper.settings.priors.subgroup_concentration
+    return min((1 - seen) * 2 * grouper.settings.priors.subgroup_concentration, 1)
 
 
 def _add_unseen(draws: NDArray, odds: float, rng: np.random.Generator) -> None:
@@ -143,8 +145,9 @@ def _add_unseen(draws: NDArray, odds: float, rng: np.random.Generator) -> None:
     The data say nothing about those, so they keep their prior ``odds`` against one subgroup, and
     their labels are random.
     """
-    unseen = ~draws.any(axis=1) & (rng.random(len(draws)) < odds / (1 + odds))
-    halves = np.tile(np.arange(draws.shape[1]) % 2, (int(unseen.sum()), 1))
+    whole = rng.permutation(np.flatnonzero(~draws.any(axis=1)))
+    unseen = whole[: int(len(whole) * odds / (1 + odds))]
+    halves = np.tile(np.arange(draws.shape[1]) % 2, (len(unseen), 1))
     draws[unseen] = rng.permuted(halves, axis=1)
 
 

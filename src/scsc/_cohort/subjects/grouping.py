@@ -6,20 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_expit
+from scipy.special import softmax
 
-from scsc._cohort.subjects.axes import Axes
+from scsc._cohort.subjects.axes import Axes, variance_between
 from scsc._cohort.subjects.mixture.evidence import Mixture
 from scsc._cohort.subjects.mixture.gaps import join_components, measure_gaps
 from scsc._cohort.subjects.mixture.sampler import sample_partitions
+from scsc._cohort.subjects.mixture.search import Mode, find_modes
 from scsc._cohort.subjects.result import SubjectSettings
-from scsc._cohort.subjects.views import OVERLAP_LOG_ODDS, counting_mixture, free_view, round_mixture
+from scsc._cohort.subjects.splits import Splitter
+from scsc._cohort.subjects.views import View, counting_mixture, free_view, n_deciding, sparing
 from scsc._mcmc.chains import Runner
 from scsc._posterior.partitions import (
     binder_draw,
     by_falling_size,
-    estimate_partition,
     evenly_spaced,
+    membership,
+    relabel,
     without_gaps,
 )
 
@@ -27,9 +30,10 @@ MIN_SUBJECTS = 4  # Two subgroups of two.
 _MAX_COUNTING_SIGNAL = 0.65  # Beyond this, the shape of the cloud tells groups from a gradient.
 _MIN_CROSSED = 3  # Subjects in each combination of the two views' subgroups.
 _PARTING_GAP = 2.0  # Two normal groups any closer have a single peak.
-_CLEAR_SHARE = 0.7  # Of a full gap: above what halving an even gradient gives.
+_NEARLY = 0.8  # Of a full gap. Draws around modes with less do not reach it.
+_FAR_MORE = 2.0  # Times the variance that clear subgroups explain.
 _OVERLAP_THINNING = 3  # Components that overlap widely mix slowly.
-_DRAWS_IN_POINT = 40
+_DRAWS_IN_POINT = 12
 
 
 class Grouping(NamedTuple):
@@ -81,7 +85,7 @@ class Grouper:
         by_counting = np.mean(expression.gaps > 0) < 0.5 and self._only_counting_noise(types)
         if by_counting:
             mixture = counting_mixture(types, self.design, self.settings)
-            draws = self._sample(mixture, _OVERLAP_THINNING)[0]
+            draws = self._sample(mixture, find_modes(mixture, self.rng), _OVERLAP_THINNING)
         else:
             draws = self._combine(expression, self._draw_view("composition"))
         counts = draws.max(axis=1) + 1
@@ -97,34 +101,57 @@ class Grouper:
         faint = types.varies and types.signal < _MAX_COUNTING_SIGNAL
         return self.can_search and faint and self.counted and not self.differ()
 
-    def _sample(self, mixture: Mixture, thinning: int = 1) -> tuple[NDArray, float]:
-        return sample_partitions(mixture, self.settings.n_draws, thinning, self.runner, self.rng)
+    def _sample(self, mixture: Mixture, modes: list[Mode], thinning: int = 1) -> NDArray:
+        n_draws = self.settings.n_draws
+        return sample_partitions(mixture, modes, n_draws, thinning, self.runner, self.rng)
 
-    def _draw_view(self, name: str, *, doubt_overlap: bool = True) -> _Drawn:
+    def _view(self, name: str, axes: Axes) -> View:
+        return free_view(name, axes, self.design, self.settings, n_deciding(name, axes))
+
+    def _splitter(self, name: str) -> Splitter:
+        return Splitter(name, self.axes[name], self.design, self.settings, self.rng)
+
+    def _draw_view(self, name: str) -> _Drawn:
+        """Clear subgroups, and a split in the draws without any.
+
+        A likely split also beats clear subgroups that explain far less, as a few odd samples do.
+        """
+        labels, gaps = drawn = self._draw_clear(name)
         if not self.can_search or name not in self.varying:
-            shape = self.runner.n_chains * self.settings.n_draws, len(self.design)
-            return _Drawn(np.zeros(shape, np.int64), np.zeros(shape[0]))
-        mixture, ruler = free_view(name, self.axes[name], self.design, self.settings)
-        labels, log_odds = self._sample(mixture)
-        if not doubt_overlap:
-            ruler = ruler._replace(least_gap=min(_PARTING_GAP, ruler.least_gap))
-            return _Drawn(labels, join_components(mixture, labels, ruler))
-        gaps = join_components(mixture, labels, ruler)
-        # Groups that overlap have lower prior odds than the sampler gave them.
-        chance = np.exp(log_expit(log_odds + OVERLAP_LOG_ODDS[name]) - log_expit(log_odds))
-        overlapping = (gaps > 0) & (gaps < ruler.full_gap)
-        kept = ~overlapping | (self.rng.random(len(gaps)) < chance)
-        if name == "composition" and self.coarse is not None:
-            kept[overlapping] &= self._differ_in_types(self.coarse, labels[overlapping])
-        return _Drawn(labels * kept[:, None], gaps * kept)
+            return drawn
+        scores = self.axes[name].scores
+        to_beat = _FAR_MORE * variance_between(scores, labels[gaps.argmax()]).sum()
+        if gaps.all() and to_beat > scores.var(axis=0).sum():
+            return drawn
+        splitter = self._splitter(name)
+        split = splitter.best()
+        chance = splitter.chance(split)
+        beats = chance > 0.5 and variance_between(scores, split.labels).sum() > to_beat
+        chosen = (self.rng.random(len(gaps)) < chance) & (beats | (gaps == 0))
+        if chosen.any() and (name == "expression" or self._differ_in_types(split.labels)):
+            overlapping = self._sample(*splitter.around(split), _OVERLAP_THINNING)
+            labels[chosen], gaps[chosen] = overlapping[chosen], split.gap
+        return drawn
 
-    def _differ_in_types(self, coarse: Axes, draws: NDArray) -> NDArray:
-        """Per draw. Subtypes can be mere slices of a gradient of expression between subjects."""
-        if not coarse.varies:
-            return np.zeros(len(draws), bool)
-        mixture, ruler = free_view("composition", coarse, self.design, self.settings)
-        gaps = np.array([measure_gaps(mixture, labels, ruler).max() for labels in draws])
-        return gaps >= _PARTING_GAP
+    def _draw_clear(self, name: str) -> _Drawn:
+        """Subgroups a full gap apart, along any line."""
+        if self.can_search and name in self.varying:
+            mixture, ruler = self._view(name, self.axes[name])
+            mixture = sparing(mixture)
+            modes = find_modes(mixture, self.rng)
+            nearly = ruler._replace(full_gap=_NEARLY * ruler.full_gap)
+            if join_components(mixture, np.array([m.state.labels for m in modes]), nearly).any():
+                labels = self._sample(mixture, modes)
+                return _Drawn(labels, join_components(mixture, labels, ruler))
+        shape = self.runner.n_chains * self.settings.n_draws, len(self.design)
+        return _Drawn(np.zeros(shape, np.int64), np.zeros(shape[0]))
+
+    def _differ_in_types(self, labels: NDArray) -> bool:
+        """Subtypes can be mere slices of a gradient of expression between subjects."""
+        if self.coarse is None or not self.coarse.varies:
+            return self.coarse is None
+        mixture, ruler = self._view("composition", self.coarse)
+        return bool(measure_gaps(mixture, labels, ruler).max() >= _PARTING_GAP)
 
     def _combine(self, first: _Drawn, second: _Drawn) -> NDArray:
         """Per draw, the view with the wider gap; or both, where they cross with full gaps."""
@@ -138,26 +165,37 @@ class Grouper:
         return draws
 
     def _given_number(self, count: int) -> Grouping:
-        """Expression's subgroups if they are that many, as they may lie on a minor axis."""
+        """Clear subgroups of expression may lie on a minor axis, which no split would find."""
         n, names = len(self.design), self.varying
-        draws, gaps = self._draw_view("expression", doubt_overlap=False)
-        clear = gaps >= _CLEAR_SHARE * self.settings.priors.subgroup_gap
-        fits = clear & (draws.max(axis=1) + 1 == count)
-        if fits.mean() >= 0.5 and "composition" in names:
-            fits &= gaps >= np.median(self._draw_view("composition").gaps)
+        clear = self._draw_clear("expression")
+        draws = clear.labels
+        if clear.gaps.any():
+            draws = self._combine(clear, self._draw_clear("composition"))
+        fits = draws.max(axis=1) + 1 == count
         if fits.mean() >= 0.5:
             draws[~fits] = draws[self.rng.choice(np.flatnonzero(fits), np.count_nonzero(~fits))]
-        elif count > 1:
+        else:
             if "composition" in names and len(names) > 1 and not self.differ():
                 names = ["composition"]
             names = names or [name for name, axes in self.axes.items() if axes.scores.any()]
             if names and count < n:
-                views = [self.axes[name] for name in names]
-                draws = self._sample(round_mixture(views, self.design, count), _OVERLAP_THINNING)[0]
+                draws = self._best_split(names, count)
             else:
                 draws = self.rng.permuted(np.tile(np.arange(n) % count, (len(draws), 1)), axis=1)
         point = _point(draws)
         return Grouping(draws, point, self._parting(names, point), False)
+
+    def _best_split(self, names: list[str], count: int) -> NDArray:
+        """Draws of exactly so many groups, from each view as often as its evidence says."""
+        splitters = [self._splitter(name) for name in names]
+        found = [splitter.into(count) for splitter in splitters]
+        chances = softmax([split.log_odds for split in found])
+        view = self.rng.choice(len(names), self.runner.n_chains * self.settings.n_draws, p=chances)
+        draws = np.empty((len(view), len(self.design)), np.int64)
+        for index in np.unique(view):
+            drawn = self._sample(splitters[index].round, found[index].modes, _OVERLAP_THINNING)
+            draws[view == index] = drawn[view == index]
+        return draws
 
     def _parting(self, names: list[str], point: NDArray) -> list[str]:
         """The views in which some two subgroups lie apart; at least the one where they do most."""
@@ -165,7 +203,7 @@ class Grouper:
             return []
         if len(names) < 2 or not self.can_search or not set(names) <= set(self.varying):
             return names
-        views = (free_view(name, self.axes[name], self.design, self.settings) for name in names)
+        views = (self._view(name, self.axes[name]) for name in names)
         gaps = [measure_gaps(mixture, point, ruler).max() for mixture, ruler in views]
         least = min(_PARTING_GAP, max(gaps))
         return [name for name, gap in zip(names, gaps, strict=True) if gap >= least]
@@ -173,10 +211,7 @@ class Grouper:
 
 def _point(draws: NDArray) -> NDArray:
     """The point estimate of draws that all have the same number of subgroups, with that number."""
-    draws = np.array(
-        [by_falling_size(draws[row]) for row in evenly_spaced(len(draws), _DRAWS_IN_POINT)]
-    )
-    if (draws == draws[0]).all():
-        return draws[0]
-    point = estimate_partition(draws)
-    return point if point.max() == draws.max() else draws[binder_draw(draws)]
+    few = draws[evenly_spaced(len(draws), _DRAWS_IN_POINT)]
+    best = few[binder_draw(few)]
+    point = membership(relabel(draws, best), best.max() + 1).argmax(axis=1)
+    return by_falling_size(point if np.array_equal(np.unique(point), np.unique(best)) else best)

@@ -1,43 +1,75 @@
-"""Subjects that are unlike all others, or too small to judge."""
+"""Subjects that are unlike all others.
+
+A subject is compared with its nearest other, feature by feature, so that subgroups and gradients
+make nobody odd. Only what exceeds a feature's usual step counts: a plain distance would drown a
+hundred wild genes in the noise of the rest.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-_OUTLIER_SCORE = 1.75  # The oddest subject of 16 real cohorts has 1.6, and most have near 1.
-_MIN_SUBJECTS = 5  # Fewer do not say what a usual distance is.
-_USUAL_QUANTILE = 1 / 3  # Up to three equal subgroups, this is a distance within one of them.
-_TINY_CELLS = 10
-_TINY_SHARE = 0.1  # Of the usual subject's cells.
+from scsc._cohort.subjects.batches import residuals
+from scsc._cohort.subjects.deviations import TYPICAL_DISPERSION
+from scsc._cohort.subjects.result import Crowd
+
+_OUTLIER_SCORE = 2.0
+_MIN_SUBJECTS = 5  # Fewer do not say what a usual step is.
+_USUAL_STEP = 2.0  # In deviations.
+_USUAL_QUANTILE = 0.75
+_LEAST_VARIANCE = 0.01  # A change by a tenth is never odd.
+_UNSEEN = 2.0  # A newcomer is about so much odder than those that the variances were fitted to.
+_CHANCE = 2.0  # Over the root of the number of features: the oddness that luck may bring.
 
 
-def usual_size(n_cells: NDArray) -> float:
-    """The median number of cells, unless most subjects are far smaller than the rest."""
-    return float(max(np.median(n_cells), np.quantile(n_cells, 0.75) / 2))
+class Profiles(NamedTuple):
+    """Subjects x features: log ratios of counts to their prediction, not shrunk."""
+
+    logs: NDArray
+    noise: NDArray
+    """The variance that counting gives a step from them; infinite where nothing is measured."""
+
+    @classmethod
+    def of(cls, observed: NDArray, expected: NDArray) -> "Profiles":
+        noise = 1 / (np.maximum(observed, expected) + 1) + 1 / (expected + 1)
+        noise[:, ~expected.any(axis=0)] = np.inf
+        return cls(np.log((observed + 1) / (expected + 1)), noise)
 
 
-def find_tiny(n_cells: NDArray, usual: float) -> NDArray:
-    """Subjects with few cells, both outright and beside the ``usual`` number."""
-    return n_cells < min(_TINY_CELLS, _TINY_SHARE * usual)
+def fit_crowd(profiles: Profiles, design: NDArray, sample: NDArray) -> tuple[Crowd, NDArray]:
+    """Learn how the subjects of a ``sample`` differ; also the outlier scores of all."""
+    profiles = profiles._replace(logs=residuals(profiles.logs, design) + profiles.logs.mean(axis=0))
+    known = profiles.logs[sample].astype(np.float32)
+    squares = _squared_steps(profiles, known, sample)
+    # Without each feature's largest step, or an outlier would set its own yardstick.
+    excess = np.sort((squares - profiles.noise)[sample], axis=0)[:-1]
+    variance = np.maximum(excess.sum(axis=0), 0) / max(len(excess), 1)
+    variance += np.median(variance) + _LEAST_VARIANCE
+    oddness = _oddness(squares, variance, profiles.noise)
+    usual = float(np.quantile(oddness[sample], _USUAL_QUANTILE, method="lower"))
+    return Crowd(logs=known, variance=variance, oddness=usual), np.sqrt(oddness / usual)
 
 
-def isolation(points: NDArray, sample: NDArray, floor: float) -> tuple[NDArray, float]:
-    """Each point's distance to its nearest other in the ``sample``, over the usual distance there.
-
-    Also the square of that usual distance, which is at least ``floor``.
-    """
-    if len(sample) < 2:
-        return np.zeros(len(points)), max(floor, 1.0)
-    squares = squared_distances(points, points[sample])
-    pairs = squares[sample][np.triu_indices(len(sample), 1)]
-    usual = max(float(np.quantile(pairs, _USUAL_QUANTILE)), floor, 1e-6)
-    squares[sample, np.arange(len(sample))] = np.inf
-    return np.sqrt(squares.min(axis=1) / usual), usual
+def score_newcomers(profiles: Profiles, crowd: Crowd) -> NDArray:
+    """The outlier scores of subjects that are not in the crowd."""
+    squares = _squared_steps(profiles, crowd.logs, np.zeros(0, int))
+    return np.sqrt(_oddness(squares, crowd.variance, profiles.noise) / (_UNSEEN * crowd.oddness))
 
 
 def flag_outliers(scores: NDArray, n_compared: int) -> NDArray:
     return (scores > _OUTLIER_SCORE) & (n_compared >= _MIN_SUBJECTS)
 
 
-def squared_distances(points: NDArray, others: NDArray) -> NDArray:
-    lengths = np.vecdot(points, points)[:, None] + np.vecdot(others, others)
-    return np.maximum(lengths - 2 * points @ others.T, 0).astype(float)
+def _squared_steps(profiles: Profiles, known: NDArray, own_rows: NDArray) -> NDArray:
+    """Subjects x features, to the nearest of the ``known``, which stand at ``own_rows`` too."""
+    weighted = known / (profiles.noise.mean(axis=0) + TYPICAL_DISPERSION)
+    distances = np.vecdot(weighted, known) - 2 * profiles.logs @ weighted.T
+    distances[own_rows, np.arange(len(own_rows))] = np.inf
+    return np.square(profiles.logs - known[distances.argmin(axis=1)])
+
+
+def _oddness(squares: NDArray, variance: NDArray, noise: NDArray) -> NDArray:
+    beyond = np.maximum(np.sqrt(squares / (variance + noise)) - _USUAL_STEP, 0)
+    n_measured = max(np.count_nonzero(np.isfinite(noise[0])), 1)
+    return np.vecdot(beyond, beyond) / n_measured + _CHANCE / np.sqrt(n_measured)

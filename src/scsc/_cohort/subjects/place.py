@@ -9,10 +9,10 @@ from scsc._cohort.subjects import cautions
 from scsc._cohort.subjects.axes import project
 from scsc._cohort.subjects.batches import pool_batches
 from scsc._cohort.subjects.classifier import draw_subgroups, subgroup_chances
-from scsc._cohort.subjects.composition import measure_composition
+from scsc._cohort.subjects.composition import composition_profiles, measure_composition
 from scsc._cohort.subjects.deviations import Deviations
 from scsc._cohort.subjects.expression import measure_expression
-from scsc._cohort.subjects.outliers import find_tiny, flag_outliers, squared_distances
+from scsc._cohort.subjects.outliers import flag_outliers, score_newcomers
 from scsc._cohort.subjects.result import VIEWS, SubjectFit, ViewMap
 from scsc._mcmc.threads import serial_libraries
 from scsc._sums import Sums
@@ -30,18 +30,16 @@ def place_subjects(
     old = model.features.columns
     features = replace(model.features, columns=np.where(old >= 0, columns[old], -1))
     with serial_libraries():
-        found = (
-            measure_expression(pool_batches(types), n, features),
-            measure_composition(fine_cells, model.proportions),
-        )
-        known = np.split(model.scores, [model.maps[VIEWS[0]].loadings.shape[1]], axis=1)
-        placed = map(_place_view, found, (model.maps[name] for name in VIEWS), known)
-        scores, shown, variances, outlier_scores = (
-            np.hstack(part) for part in zip(*placed, strict=True)
-        )
+        expression = measure_expression(pool_batches(types), n, features)
+        found = expression.deviations, measure_composition(fine_cells, model.proportions)
+        placed = map(_place_view, found, (model.maps[name] for name in VIEWS))
+        scores, shown, variances = (np.hstack(part) for part in zip(*placed, strict=True))
+        profiles = expression.profiles, composition_profiles(fine_cells, model.proportions)
+        crowds = [model.crowds[name] for name in VIEWS]
+        outlier_score = np.maximum(*map(score_newcomers, profiles, crowds))
     chances = subgroup_chances(model.classifier, scores, variances)
-    tiny, outlier_score = find_tiny(n_cells, model.usual_cells), outlier_scores.max(axis=1)
-    outlier = flag_outliers(outlier_score, len(model.scores)) & ~tiny
+    tiny = cautions.find_tiny(n_cells, model.usual_cells)
+    outlier = flag_outliers(outlier_score, len(crowds[0].logs)) & ~tiny
     draws = draw_subgroups(chances, fit.draws[..., 0].size, rng)
     return replace(
         fit,
@@ -57,14 +55,8 @@ def place_subjects(
     )
 
 
-def _place_view(found: Deviations, view: ViewMap, known: NDArray) -> tuple[NDArray, ...]:
-    """Principal and reported scores, relative variances, and a column of outlier scores."""
+def _place_view(found: Deviations, view: ViewMap) -> tuple[NDArray, NDArray, NDArray]:
+    """Principal and reported scores, and their relative variances."""
     scores, error = project(found, view.loadings, view.gain)
     scores -= view.centre
-    values = found.values[:, view.loadings.any(axis=1)]
-    off_axes = np.vecdot(values, values) - np.square(found.values @ view.loadings).sum(axis=1)
-    # Errors on the axes are amplified where little is measured.
-    nearest = squared_distances(scores, known).min(axis=1) / np.maximum(error, 1)
-    outlier_score = np.sqrt(np.maximum(nearest + off_axes, 0) / view.usual_square)
-    variances = np.maximum(error, 1)[:, None] * np.ones_like(scores)
-    return scores, view.reported(scores), variances, outlier_score[:, None]
+    return scores, view.reported(scores), np.maximum(error, 1)[:, None] * np.ones_like(scores)

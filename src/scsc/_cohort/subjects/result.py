@@ -66,12 +66,22 @@ class ViewMap:
     """Per feature: the share of a true change that an average subject shows."""
     centre: NDArray
     """Per principal axis."""
-    usual_square: float
-    """The squared distance between two like subjects."""
 
     def reported(self, scores: NDArray) -> NDArray:
         """Scores on the principal axes, as scores on the reported ones."""
         return np.linalg.solve(self.pattern, scores.T).T.astype(np.float32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crowd:
+    """The subjects that an outlier is unlike, in one view."""
+
+    logs: NDArray
+    """Subjects x features: their profiles."""
+    variance: NDArray
+    """Per feature: of the step from a subject to its nearest other."""
+    oddness: float
+    """That of a usual subject."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,10 +104,9 @@ class SubjectModel:
     features: Features
     proportions: Proportions
     maps: dict[str, ViewMap]
-    """By the names in ``VIEWS``."""
+    crowds: dict[str, Crowd]
+    """Both by the names in ``VIEWS``."""
     classifier: Classifier
-    scores: NDArray
-    """The principal axes of the subjects that the model was learnt on."""
     usual_cells: float
 
 

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from scsc._cohort.subjects.axes import Axes, fit_axes
 from scsc._cohort.subjects.batches import block_design
-from scsc._cohort.subjects.composition import describe_composition
+from scsc._cohort.subjects.composition import composition_profiles, describe_composition
 from scsc._cohort.subjects.expression import describe_expression
-from scsc._cohort.subjects.result import VIEWS, Features, Proportions, ViewMap
+from scsc._cohort.subjects.outliers import fit_crowd
+from scsc._cohort.subjects.result import VIEWS, Crowd, Features, Proportions, ViewMap
 from scsc._sums import Sums
 
 
@@ -20,6 +21,7 @@ class Survey(NamedTuple):
     proportions: Proportions
     axes: dict[str, Axes]
     maps: dict[str, ViewMap]
+    crowds: dict[str, Crowd]
     coarse: Axes | None  # the composition by type, if that of ``axes`` is by subtype
     design: NDArray
     outlier_score: NDArray
@@ -43,18 +45,21 @@ def survey_subjects(
     expression, features = describe_expression(sums, blocks)
     composition, proportions = describe_composition(fine_cells, blocks)
     views = {
-        "expression": fit_axes(expression, design, sample, features),
+        "expression": fit_axes(expression.deviations, design, sample, features),
         "composition": fit_axes(composition, design, sample),
     }
+    profiles = expression.profiles, composition_profiles(fine_cells, proportions)
+    crowds, outlier_scores = zip(*(fit_crowd(p, design, sample) for p in profiles), strict=True)
     coarse = None
     if fine_cells.shape[1] > sums.n_labels:
         coarse = fit_axes(describe_composition(sums.cells(), blocks)[0], design, sample)[0]
     return Survey(
         features,
         proportions,
-        {name: axes for name, (axes, _, _) in views.items()},
-        {name: view_map for name, (_, view_map, _) in views.items()},
+        {name: axes for name, (axes, _) in views.items()},
+        {name: view_map for name, (_, view_map) in views.items()},
+        dict(zip(VIEWS, crowds, strict=True)),
         coarse,
         design,
-        np.max([outlier_score for *_, outlier_score in views.values()], axis=0),
+        np.max(outlier_scores, axis=0),
     )

@@ -17,9 +17,6 @@ from numpy.typing import NDArray
 
 from scsc._mcmc.jit import inline, kernel
 
-IMPOSSIBLE = -1e9
-"""A log probability; finite, so that sums of logs stay defined."""
-
 
 class Mixture(NamedTuple):
     """Data and priors."""

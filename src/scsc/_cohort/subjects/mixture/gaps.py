@@ -29,7 +29,6 @@ class Ruler(NamedTuple):
     floor: NDArray  # axes x axes: sums of products that are added to those within groups
     counting: NDArray  # axes x axes: turns counting noise into standard normal noise
     full_gap: float
-    least_gap: float
 
 
 @kernel
@@ -136,21 +135,21 @@ def _join_closest(mixture: Mixture, labels: NDArray, ruler: Ruler, lone: bool) -
 def join_components(mixture: Mixture, draws: NDArray, ruler: Ruler) -> NDArray:
     """Turn draws of components into draws of subgroups, in place; returns each draw's gap.
 
-    The closest groups are joined until all are a full gap apart. If they never are, the stage with
-    the widest gaps is kept, unless those are below the least gap. Lone subjects join last.
+    The closest groups are joined until all are a full gap apart. Lone subjects join last. A draw
+    that ends as one subgroup has a gap of zero.
     """
-    widest = np.zeros(len(draws))
+    gaps = np.zeros(len(draws))
     for draw, labels in enumerate(draws):
-        current, best = labels.copy(), np.zeros(len(labels), np.int64)
-        while widest[draw] < ruler.full_gap:
-            before = current.copy()
-            gap = _join_closest(mixture, current, ruler, np.bool_(False))
-            if gap == np.inf:
-                break
-            if gap > widest[draw] and gap >= ruler.least_gap:
-                widest[draw], best = gap, before
-        while _join_closest(mixture, best, ruler, np.bool_(True)) < np.inf:
-            pass
-        for subject, label in enumerate(best):
-            labels[subject] = label
-    return widest
+        trial, gap = labels.copy(), 0.0
+        while gap < ruler.full_gap:
+            for subject, label in enumerate(trial):
+                labels[subject] = label
+            gap = _join_closest(mixture, trial, ruler, np.bool_(False))
+        if gap == np.inf:
+            for subject in range(len(labels)):
+                labels[subject] = 0
+        else:
+            gaps[draw] = gap
+            while _join_closest(mixture, labels, ruler, np.bool_(True)) < np.inf:
+                pass
+    return gaps

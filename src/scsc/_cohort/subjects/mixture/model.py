@@ -1,12 +1,12 @@
-"""Set up the priors of a mixture."""
+"""Set up the priors of a mixture, and weigh a partition under them."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaincinv, gammaln
+from scipy.special import gammaincinv, gammaln, logsumexp
 
-from scsc._cohort.subjects.mixture.evidence import Mixture
+from scsc._cohort.subjects.mixture.evidence import Mixture, Partition, log_posterior
 
 _N_LEVELS = 5
 
@@ -48,6 +48,25 @@ def make_mixture(design: NDArray, scores: NDArray, precision: NDArray, prior: Pr
         log_count=np.r_[-np.inf, log_count],
         balance=prior.balance,
     )
+
+
+def log_odds(mixture: Mixture, labels: NDArray) -> float:
+    """Of these labels against one component. Tightness is summed out, a component at a time.
+
+    Only its ratios count: the prior of the covariance would reward any partition for being loose.
+    """
+    levels, total = np.full(labels.max() + 1, _N_LEVELS // 2), 0.0
+    whole = log_posterior(mixture, Partition(0 * labels, levels[:1])) + np.log(_N_LEVELS)
+    scores = np.empty(_N_LEVELS)
+    for label in range(len(levels)):
+        for level in range(_N_LEVELS):
+            levels[label] = level
+            centred = mixture.tightness / np.exp(np.log(mixture.tightness[levels]).mean())
+            state = Partition(labels, levels)
+            scores[level] = log_posterior(mixture._replace(tightness=centred), state)
+        levels[label] = scores.argmax()
+        total += logsumexp(scores) - scores.max()
+    return float(total + scores.max() - whole)
 
 
 def _tightness(tail_dof: float) -> NDArray:

@@ -8,31 +8,26 @@ from scipy.special import softmax
 
 from scsc._cohort.subjects.mixture.evidence import Mixture, Partition
 from scsc._cohort.subjects.mixture.jumps import Proposals, advance
-from scsc._cohort.subjects.mixture.search import Mode, find_modes, record_proposals
+from scsc._cohort.subjects.mixture.search import Mode, record_proposals
 from scsc._mcmc.chains import Chain, Runner
 
-_NEGLIGIBLE = 6.0  # Modes this far below the best in log evidence get no proposals.
 _WARMUP_DRAWS = 10
 _DRAWS_PER_CALL = 200  # Ctrl-C is heard between calls.
 
 
 def sample_partitions(
-    mixture: Mixture, n_draws: int, thinning: int, runner: Runner, rng: np.random.Generator
-) -> tuple[NDArray, float]:
-    """(Chains x draws) x subjects: components without gaps.
-
-    Also the log odds of the best mode against the best with the fewest components.
-    """
-    modes = find_modes(mixture, rng)
-    simplest = min(modes, key=lambda mode: len(mode.state.levels))
-    log_odds = modes[0].log_evidence - simplest.log_evidence
-    modes = [mode for mode in modes if mode.log_evidence >= modes[0].log_evidence - _NEGLIGIBLE]
-    if all(len(mode.state.levels) == 1 for mode in modes):
-        return np.zeros((runner.n_chains * n_draws, len(mixture.scores)), np.int64), log_odds
+    mixture: Mixture,
+    modes: list[Mode],
+    n_draws: int,
+    thinning: int,
+    runner: Runner,
+    rng: np.random.Generator,
+) -> NDArray:
+    """(Chains x draws) x subjects: components without gaps. Chains jump between the ``modes``."""
     proposals = record_proposals(mixture, modes, rng)
     sample = partial(_sample_chain, mixture, modes, proposals, n_draws, thinning)
     chains = runner.run(sample, rng, -(-(_WARMUP_DRAWS + n_draws) // _DRAWS_PER_CALL), "subgroups")
-    return np.concatenate(chains), log_odds
+    return np.concatenate(chains)
 
 
 def _sample_chain(

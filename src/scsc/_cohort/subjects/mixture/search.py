@@ -1,19 +1,23 @@
 """Look for the modes of a mixture, and record Gibbs conditionals there for the jumps."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.cluster.hierarchy import linkage
 
-from scsc._cohort.subjects.mixture.evidence import IMPOSSIBLE, Mixture, Partition, log_posterior
+from scsc._cohort.subjects.mixture.evidence import Mixture, Partition, log_posterior
 from scsc._cohort.subjects.mixture.gibbs import Conditionals, sweep
 from scsc._cohort.subjects.mixture.jumps import Proposals
 from scsc._mcmc.jit import kernel
 
 _ROUNDS = (40, 2), (10, 6), (3, 15)  # How many starts are still in, and their further sweeps.
 _CHEAP_SUBJECTS = 80  # Larger cohorts have fewer false modes, and get fewer starts.
+_NEGLIGIBLE = 6.0  # Modes this far below the best in log evidence are dropped.
 _PROPOSALS_PER_MODE = 12
+_AVERAGED_SWEEPS = 10
 
 
 class Mode(NamedTuple):
@@ -41,56 +45,82 @@ def _run(
 
 
 def find_modes(mixture: Mixture, rng: Generator) -> list[Mode]:
-    """The modes, best first. Components are added while the evidence rises."""
-    allowed = np.flatnonzero(mixture.log_count > IMPOSSIBLE / 2)
+    """The modes that matter, best first. Components are added while the evidence rises."""
     modes: list[Mode] = []
-    best, record = np.zeros(len(mixture.scores), np.int64), -np.inf
-    for count in range(1, allowed[-1] + 1):
-        found = _modes_of_size(mixture, count, best, rng)
-        best = found[0].state.labels
-        if count in allowed:
-            modes += found
-            # Two components can fit three even groups no better than one does.
-            if count > 2 and found[0].log_evidence < record:
-                break
-            record = max(record, found[0].log_evidence)
-    return sorted(modes, key=lambda mode: -mode.log_evidence)
+    record = -np.inf
+    for count, found in enumerate(search_counts(mixture, rng), 1):
+        modes += [Mode(score + mixture.log_count[count], state) for score, state in found]
+        best = found[0].log_evidence + mixture.log_count[count]
+        # Two components can fit three even groups no better than one does.
+        if count > 2 and best < record:
+            break
+        record = max(record, best)
+    modes.sort(key=lambda mode: -mode.log_evidence)
+    return [mode for mode in modes if mode.log_evidence >= record - _NEGLIGIBLE]
 
 
-def _modes_of_size(mixture: Mixture, count: int, coarser: NDArray, rng: Generator) -> list[Mode]:
-    """Run many starts briefly, and the best of them for longer."""
-    # The prior of the count is the same for all starts, and may be zero.
+def search_counts(mixture: Mixture, rng: Generator) -> Iterator[list[Mode]]:
+    """The modes with one component, two, and so on: best first, and without the count's prior."""
     flat = mixture._replace(log_count=np.zeros_like(mixture.log_count))
+    best, branches = np.zeros(len(mixture.scores), np.int64), _branches(mixture.scores)
+    for count in range(1, len(mixture.log_count)):
+        modes = _modes_of_size(flat, count, best, branches, rng)
+        best = modes[0].state.labels.copy()
+        yield modes
+
+
+def _modes_of_size(
+    mixture: Mixture, count: int, coarser: NDArray, branches: NDArray, rng: Generator
+) -> list[Mode]:
+    """Run many starts briefly, and the best of them for longer."""
     effort = min(_CHEAP_SUBJECTS / len(coarser), 1) / (1 if count == 2 else 2)
     n_starts = int(np.ceil(effort * _ROUNDS[0][0]))
-    starts = [coarser] if count == 1 else _starts(mixture.scores, coarser, n_starts, rng)
+    starts = [coarser] if count == 1 else _starts(mixture.scores, coarser, branches, n_starts, rng)
     middle = len(mixture.tightness) // 2
     modes = [Mode(0, Partition(labels, np.full(count, middle))) for labels in starts]
     for n_kept, n_sweeps in _ROUNDS:
         states = [mode.state for mode in modes[: int(np.ceil(effort * n_kept))]]
-        modes = [Mode(_run(flat, state, n_sweeps, rng)[0], state) for state in states]
+        modes = [Mode(_run(mixture, state, n_sweeps, rng)[0], state) for state in states]
         modes.sort(key=lambda mode: -mode.log_evidence)
-    return [Mode(score + mixture.log_count[count], state) for score, state in modes]
+    return modes
 
 
-def _starts(scores: NDArray, coarser: NDArray, n_starts: int, rng: Generator) -> list[NDArray]:
-    """Part a component of ``coarser``, by turns around a subject and across one or two axes."""
+def _branches(scores: NDArray) -> NDArray:
+    """Masks of the branches of Ward's tree, from the top."""
+    n = len(scores)
+    members = np.eye(2 * n - 1, n, dtype=bool)
+    for node, children in enumerate(linkage(scores, "ward")[:, :2].astype(int), n):
+        members[node] = members[children[0]] | members[children[1]]
+    return members[-2::-1]
+
+
+def _starts(
+    scores: NDArray, coarser: NDArray, branches: NDArray, n_starts: int, rng: Generator
+) -> list[NDArray]:
+    """Part a component of ``coarser``: at the highest branches, or across one or two axes."""
     n_axes, sizes, starts = scores.shape[1], np.bincount(coarser), []
-    homes = rng.choice(len(sizes), n_starts, p=(sizes - 1) / (sizes - 1).sum())
-    for index, home in enumerate(homes):
+    for branch in branches[: n_starts // 2]:
+        overlap = np.bincount(coarser[branch])
+        home = overlap.argmax()
+        if overlap[home] < sizes[home]:
+            starts.append(np.where(branch & (coarser == home), len(sizes), coarser))
+    homes = rng.choice(len(sizes), n_starts - len(starts), p=(sizes - 1) / (sizes - 1).sum())
+    for turn, home in enumerate(homes):
         members = np.flatnonzero(coarser == home)
-        points, turn = scores[members], index // 2
-        if index % 2:
-            distances = np.square(points - points[rng.integers(len(points))]).sum(axis=1)
-            leaving = np.argsort(distances)[: int(rng.uniform(0.1, 0.5) * len(points)) + 1]
-        else:
-            line = points[:, turn % n_axes]
-            if turn >= n_axes:
-                line = line + rng.normal() * points[:, rng.integers(n_axes)]
-            leaving = np.argsort(line)[: np.clip(np.sum(line < line.mean()), 1, len(line) - 1)]
+        line = scores[members, turn % n_axes]
+        if turn >= n_axes:
+            line = line + rng.normal() * scores[members, rng.integers(n_axes)]
+        leaving = np.argsort(line)[: min(max(np.sum(line < line.mean()), 1), len(line) - 1)]
         starts.append(coarser.copy())
         starts[-1][members[leaving]] = len(sizes)
     return starts
+
+
+def likeliest_labels(mixture: Mixture, state: Partition, rng: Generator) -> NDArray:
+    """Each subject's likeliest component near a state, unless that empties one."""
+    chances = sum(sweep(mixture, state, rng).labels for _ in range(_AVERAGED_SWEEPS))
+    labels = np.argmax(chances, axis=1)
+    return labels if len(np.unique(labels)) == len(state.levels) else state.labels.copy()
 
 
 def record_proposals(mixture: Mixture, modes: list[Mode], rng: Generator) -> Proposals:
