@@ -28,6 +28,7 @@ from scsc._wu_luo.summary import estimate_subgroups
 from scsc.datasets import simulate_wu_luo
 
 REPLICATES = range(3)
+COMPOSITION_REPLICATES = range(10)  # Its ARI runs from 0 to over 0.5 between replicates.
 ORIGINAL = {"model": "original"}
 SHORT = {**ORIGINAL, "n_chains": 1, "n_warmup": 4, "n_draws": 50}
 # The paper's mean ARIs of cells and subjects, under SCSC and under SCSC-vs.
@@ -74,7 +75,8 @@ def _score(scenario, options, replicate):
 
 
 def _mean_scores(scenario, options):
-    scores = np.mean(in_parallel(_score, product([scenario], [options], REPLICATES)), axis=0)
+    replicates = COMPOSITION_REPLICATES if scenario == "composition_only" else REPLICATES
+    scores = np.mean(in_parallel(_score, product([scenario], [options], replicates)), axis=0)
     return "{:.2f}, {:.2f}".format(*scores), scores[2:]
 
 
@@ -193,7 +195,7 @@ def _composition(replicate):
     """Each method's ARIs of cells and subjects."""
     scores, fixed = {}, scsc.TwoLevelPriors(composition_concentration=0.5)
     for name, priors in (('`"original"`', None), (r'`"original"`, $\gamma = 0.5$', fixed)):
-        options = ORIGINAL | {"priors": priors, "n_chains": 1, "n_draws": 150}
+        options = ORIGINAL | {"priors": priors, "n_chains": 1}
         adata = _fit_scenario("composition_only", replicate, **options)
         scores[name] = cell_ari(adata), subject_ari(adata)
     counts = pd.crosstab(adata.obs["subject"], adata.obs["cell_type"]).to_numpy()
@@ -205,7 +207,8 @@ def _composition(replicate):
 
 def composition():
     """Table S4: subgroups that differ in composition alone."""
-    ours = pd.concat(in_parallel(_composition, product(REPLICATES))).groupby(level=0, sort=False)
+    scores = pd.concat(in_parallel(_composition, product(COMPOSITION_REPLICATES)))
+    ours = scores.groupby(level=0, sort=False)
     paper = pd.DataFrame(
         {"Cells": [0.92, 0.96], "Subjects": [0.33, 0.36], "SD of the latter": [0.14, 0.15]},
         ["Paper, SCSC", "Paper, SCSC-vs"],

@@ -160,6 +160,8 @@ AWKWARD = {
     "12 peaks in 200 values, 8 apart": lambda: _peaks(12, 8, n=200),
     "20 peaks, each 0.8 times the size of the last, 8 apart": _falling_peaks,
     "5 x 5 peaks in a plane, 5 apart": _grid_of_peaks,
+    "20 peaks, 5 apart, beside 3 features of noise": lambda: _peaks(20, 5, n=2000, n_noise=3),
+    "12 peaks, 5 apart, beside 30 features of noise": lambda: _peaks(12, 5, n=2000, n_noise=30),
     "Two peaks beside 30 features of wider noise": lambda: _peaks(2, n_noise=30, noise_scale=20),
     "Two peaks and 30 features of noise, rotated": lambda: _rotated(*_peaks(2, n_noise=30)),
     "Counts of mean 2 or 20": lambda: _rounded(lambda rng, peak: rng.poisson(2 + 18 * peak)),

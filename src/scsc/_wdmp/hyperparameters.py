@@ -12,7 +12,7 @@ from scsc._mcmc.chains import Chain
 from scsc._posterior.partitions import weighted_quantile
 from scsc._wdmp.atoms import log_evidence, mean_and_scatter, prior_moments
 from scsc._wdmp.halving import halve_at_gaps, subdivide
-from scsc._wdmp.joining import MANY_DIMENSIONS, Joiner
+from scsc._wdmp.joining import Joiner
 from scsc._wdmp.measurements import Measurements
 from scsc._wdmp.mixture import new_mixture
 from scsc._wdmp.priors import WdmpPriors
@@ -41,7 +41,7 @@ def build_model(
         base = prior_moments(mean, priors.mean_weight or mean_weight, 2 * scale)
         return MixtureModel(base, 2.0 * shape + n_dims - 1, alpha, priors.extra_components, block)
 
-    strengths = _STRENGTHS if n_dims >= MANY_DIMENSIONS else _STRENGTHS[:1]
+    strengths = _STRENGTHS if n_dims > 1 else _STRENGTHS[:1]
     shapes = [1 + strength * (n_dims + 1) / 2 for strength in strengths]
     shapes = shapes if priors.variance_shape is None else [priors.variance_shape]
     if priors.variance_scale is not None:

@@ -52,7 +52,8 @@ class Joiner:
         precision = len(data.values) / len(data.group)  # Of an item's mean, beside one replicate.
         self.rule = JoiningRule(
             limit=separation**2 / precision,
-            prior_size=prior_size,
+            # A stronger prior is meant for directions of noise, and would blur narrow components.
+            prior_size=min(prior_size, n_dims + 3.0),
             handicap=_HANDICAP * min(separation, 2) ** 2 / precision,
             stretch=_STRETCH,
         )

@@ -30,7 +30,7 @@ class WdmpPriors:
     variance_shape
         a0: a component's variance is inverse Gamma with this shape. In d dimensions its
         covariance is inverse Wishart with 2 a0 + d - 1 degrees of freedom. ``None``: (d + 3) / 2,
-        or from 8 dimensions on up to 16 times that, as best fits the pilot's components.
+        or in several dimensions up to 16 times that, as best fits the pilot's components.
     variance_scale
         b0, the scale of that inverse Gamma. ``None``: such that the expected covariance is that
         of a typical component of the pilot. If it is given there is no pilot, and the defaults

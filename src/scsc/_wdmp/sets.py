@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.cluster.hierarchy import linkage
 
 from scsc._wdmp.separation import JoiningRule, pool_stretched, squared_separations
 from scsc._wdmp.valleys import squared_valley_separations
@@ -26,7 +27,7 @@ class GrowingSets:
         self.sizes = components[:, 0, 0].copy()
         self.least = np.zeros((len(components), len(components)))
         self.places = None  # Along a single line, the eye takes even a small gap for one.
-        if len(to_shares) > 1:
+        if len(to_shares) > 1 and len(components) > 1:
             means = components[:, 0] / self.sizes[:, None] @ to_shares.T
             self.places = means / self._full_gap(means)
 
@@ -66,5 +67,7 @@ class GrowingSets:
         """The gap that counts in full. Features of noise do not set it."""
         shares = self.sizes / self.sizes.sum()
         between = shares @ np.square(means - shares @ means).sum(axis=1)
+        # In a long row of peaks the spread is large, but no gap is minor.
+        widest = linkage(means, "single")[-1, 2] ** 2
         factor = _FULL_GAP_OF_CELLS if self.by_valleys else _FULL_GAP
-        return (factor * min(max(between, 1e-12), 1)) ** 0.5  # Wild values may exceed 1.
+        return (factor * max(min(between, widest, 1), 1e-12)) ** 0.5  # Wild values may exceed 1.

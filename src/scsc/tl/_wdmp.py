@@ -102,7 +102,7 @@ def wdmp(
     min_separation
         Components are joined until all clusters are this many standard deviations apart; lower
         it for finer clusters. ``None`` is 2 in one dimension and rises to 3 in 30. Small clusters,
-        and near ones in an embedding, must be somewhat further apart.
+        and those whose gap is minor beside the others, must be somewhat further apart.
     init
         Start from one cluster (``"single"``), from about 20 by bisecting k-means (``"kmeans"``),
         or from the labels in this column of obs. Warm-up begins with a search from there.
