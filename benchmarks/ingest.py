@@ -5,7 +5,8 @@ Real data are read from the folder named by SCSC_DATA.
 
 import time
 import warnings
-from itertools import product
+from itertools import permutations, product
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from common import by_subject, fit, real, run_sections, show, subject_ari
 from scipy.cluster.hierarchy import cut_tree, linkage
 
 import scsc
+from scsc._cohort import apply
 
 # Not zheng_sorted and stoeckius_hashing, whose subjects are random or aliquots, nor li_cell_lines,
 # whose subjects share no type.
@@ -21,11 +23,14 @@ COHORTS = [
     *("marques_oligo", "mixology", "onek1k", "starmap_mpfc", "tal1", "tms_liver", "vangalen_aml"),
 ]
 SMALLEST_LINEAGE = 0.05
+OTHER_CONSTANTS = [("_TIMES_USUAL", 1.0), ("_TIMES_USUAL", 2.25)]
+OTHER_CONSTANTS += [("_SHARE_OF_LINEAGES", 0.2), ("_SHARE_OF_LINEAGES", 0.5)]
 
 
-def halves(adata):
+def halves(adata, seed=None):
     """A reference and a new cohort, each with every second donor of every condition."""
     subjects = by_subject(adata)
+    subjects = subjects if seed is None else subjects.sample(frac=1, random_state=seed)
     subjects = subjects.sort_values([c for c in ["condition"] if c in subjects], kind="stable")
     donors = subjects.get("donor", subjects.index.to_series())
     first = subjects.index[donors.isin(donors.unique()[::2])]
@@ -39,6 +44,10 @@ def batches(adata):
 
 def ingest(new, reference, **options):
     fit(reference, **batches(reference), **options)
+    return label(new, reference)
+
+
+def label(new, reference):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         scsc.tl.ingest(new, reference, "subject", progress=False, **batches(new))
@@ -100,46 +109,58 @@ def in_second_lineage(adata):
 
 
 def unknown():
-    """Remove the second largest lineage from the reference."""
-    rows = []
-    for name in COHORTS:
+    """Remove the second largest lineage from the reference. Other constants are tried as well."""
+    shares = np.zeros((len(COHORTS), 1 + len(OTHER_CONSTANTS), 2))
+    for name, of_cohort in zip(COHORTS, shares, strict=True):
         adata = real(name)
         adata.obs["removed"] = in_second_lineage(adata)
         reference, new = halves(adata)
         reference = reference[~reference.obs["removed"]].copy()
-        is_unknown = ingest(new, reference, cell_type_key="cell_type") == "unknown"
-        kept = new.obs["cell_type"].isin(reference.obs["cell_type"])
-        rows.append(
-            {
-                "cohort": name,
-                "unknown in the removed lineage": is_unknown[new.obs["removed"]].mean(),
-                "unknown in the other types": is_unknown[kept].mean(),
-            }
-        )
-    show("ingest_unknown", with_mean(rows), 3)
+        found = [ingest(new.copy(), reference, cell_type_key="cell_type")]
+        for change in OTHER_CONSTANTS:
+            with mock.patch.object(apply, *change):
+                found.append(label(new.copy(), reference))
+        kinds = new.obs["removed"], new.obs["cell_type"].isin(reference.obs["cell_type"])
+        of_cohort[:] = [[np.mean(types[cells] == "unknown") for cells in kinds] for types in found]
+    columns = "unknown in the removed lineage", "unknown in the other types"
+    rows = [
+        {"cohort": name, **dict(zip(columns, pair, strict=True))}
+        for name, pair in zip(COHORTS, shares[:, 0], strict=True)
+    ]
+    # A known cell that is lost weighs four times as much as a new one that is missed.
+    merit = shares @ [1, -4]
+    held_out = shares[np.arange(len(shares)), (merit.sum(axis=0) - merit).argmax(axis=1)]
+    last = {
+        "cohort": "**mean, held out**",
+        **dict(zip(columns, held_out.mean(axis=0), strict=True)),
+    }
+    show("ingest_unknown", [*with_mean(rows), last], 3)
+
+
+def placement(reference, new, types):
+    """A subgroup stands for the commonest condition of its fitted subjects."""
+    ingest(new, reference, cell_type_key=types)
+    fitted, placed = scsc.get.subjects(reference), scsc.get.subjects(new)
+    meaning = pd.crosstab(fitted["subgroup"].astype(str), fitted["condition"]).idxmax(axis=1)
+    right = placed["subgroup"].astype(str).map(meaning) == placed["condition"].astype(str)
+    return {
+        "references": 1,
+        "whose subgroups equal the condition": int(subject_ari(reference, "condition") == 1),
+        "new subjects": len(placed),
+        "in a subgroup of their condition": right.sum(),
+        "flagged as outliers": placed["outlier"].sum(),
+    }
 
 
 def subgroups():
-    """A subgroup stands for the commonest condition of its fitted subjects."""
     rows = []
-    types = {"given": "cell_type", "found": None}
-    for name, source, half in product(("kang_16", "liu_covid"), types, (1, 2)):
-        reference, new = halves(real(name))[:: 1 if half == 1 else -1]
-        ingest(new, reference, cell_type_key=types[source])
-        fitted, placed = scsc.get.subjects(reference), scsc.get.subjects(new)
-        meaning = pd.crosstab(fitted["subgroup"].astype(str), fitted["condition"]).idxmax(axis=1)
-        right = placed["subgroup"].astype(str).map(meaning) == placed["condition"].astype(str)
+    for name, types in product(("kang_16", "liu_covid"), ("cell_type", None)):
+        pairs = [halves(real(name), seed) for seed in (None, 1, 2)]
+        runs = [
+            placement(a.copy(), b.copy(), types) for pair in pairs for a, b in permutations(pair)
+        ]
         rows.append(
-            {
-                "cohort": name,
-                "types": source,
-                "half": half,
-                "subgroups": len(meaning),
-                "their ARI with condition": subject_ari(reference, "condition"),
-                "new subjects": len(placed),
-                "in a subgroup of their condition": right.sum(),
-                "mean confidence": placed["confidence"].mean(),
-            }
+            {"cohort": name, "types": "given" if types else "found", **pd.DataFrame(runs).sum()}
         )
     show("ingest_subgroups", rows)
 

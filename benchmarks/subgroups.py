@@ -15,9 +15,8 @@ from scipy import sparse
 
 import scsc
 from scsc._cohort import fit as stages
-from scsc._cohort.subjects import views
 from scsc._posterior.partitions import match_labels
-from scsc.datasets import simulate_cohort, simulate_wu_luo
+from scsc.datasets import simulate_cohort
 from tests._cohort.subjects import cohorts as on_sums
 
 SEEDS = range(200, 240)  # Not those on which the constants were chosen.
@@ -37,7 +36,9 @@ def _run(adata, truth=None, **options):
 
 
 def _row(name, cohorts, truth=None, **options):
-    runs = pd.DataFrame([_run(adata, truth, **options)[1] for adata in cohorts])
+    runs = pd.DataFrame(
+        [_run(adata, truth, rng=seed, **options)[1] for seed, adata in enumerate(cohorts)]
+    )
     return {"cohort": name, **runs.mean(), "found": " ".join(map(str, runs["found"]))}
 
 
@@ -54,7 +55,7 @@ def _well_expressed(adata, n_genes, among, rng):
     return rng.choice(np.argsort(-np.ravel(adata.X.sum(axis=0)))[:among], n_genes, replace=False)
 
 
-def _halved(adata, seed):
+def halved(adata, seed):
     rng = np.random.default_rng(seed)
     kept = 0.5 ** (rng.permutation(adata.obs["subject"].nunique()) % 2)
     adata = _thinned(adata, _well_expressed(adata, 50, 300, rng), kept, rng)
@@ -64,10 +65,14 @@ def _halved(adata, seed):
 
 def cohorts():
     names = "kang_16", "tal1", "cillo_tonsil_blood", "mixology"
-    rows = [_row(f"`{name}`", [real(name)], "condition") for name in names]
-    for name, adata in (("", real("liu_covid")), (", every 12th cell", real("liu_covid")[::12])):
-        rows.append(_row(f"`liu_covid`{name}", [adata.copy()], "condition", batch_key="batch"))
-    planted = (_halved(real("onek1k"), seed) for seed in SEEDS[:2])
+    cases = [(f"`{name}`", real(name), {}) for name in names]
+    liu, batch = real("liu_covid"), {"batch_key": "batch"}
+    cases += [("`liu_covid`", liu, batch), ("`liu_covid`, every 12th cell", liu[::12], batch)]
+    rows = [
+        _row(name, (adata.copy() for _ in range(3)), "condition", **options)
+        for name, adata, options in cases
+    ]
+    planted = (halved(real("onek1k"), seed) for seed in SEEDS[:2])
     rows.append(_row("`onek1k`, 50 genes halved in 20 of 40 donors", planted, "planted"))
     for n, k in ((4, 2), (6, 2), (12, 2), (30, 5)):
         sizes = {"n_cells": 150 * n, "n_subjects": n, "n_subgroups": k}
@@ -76,7 +81,7 @@ def cohorts():
     show("subgroups_cohorts", rows)
 
 
-def _composition(name, seed=0):
+def composition_table(name, seed=0):
     """Cells per sample and type, at most 1,000 a sample, and each sample's condition."""
     table = pd.read_csv(Path(os.environ["SCSC_DATA"]) / "compositions" / f"{name}.csv")
     rng, cells = np.random.default_rng(seed), table.filter(like="n:").to_numpy()
@@ -108,7 +113,7 @@ def _logistic_normal(table, seed):
 def compositions():
     rows, options = [], {"cell_type_key": "cell_type", "size_factors": None}
     for name in COMPOSITIONS:
-        table, condition = _composition(name)
+        table, condition = composition_table(name)
         k = condition.max() + 1
         free = _run(_cells(table, condition), "condition", **options)[1]
         given = _run(_cells(table, condition), "condition", n_subgroups=k, **options)[1]
@@ -158,20 +163,10 @@ def nulls():
     )
 
 
-def paper():
-    def data():
-        return (simulate_wu_luo("composition_only", rng=seed) for seed in SEEDS[:4])
-
-    rows = [
-        _row(f'`model="{model}"`', data(), "subgroup_obs", model=model, size_factors=None)
-        for model in ("cohort", "original")
-    ]
-    show("subgroups_paper", pd.DataFrame(rows).rename(columns={"cohort": "fit"}))
-
-
 def gradient():
     rows = []
-    for name, least in product(("onek1k", "kang_ctrl"), (0.5, 0.25)):
+    mild = product(("onek1k", "kang_ctrl", "kang_16", "liu_covid"), [0.5])
+    for name, least in [*mild, *product(("vangalen_aml", "marques_oligo"), (0.5, 0.25))]:
         adata, rng = real(name), np.random.default_rng(SEEDS[0])
         genes = _well_expressed(adata, 200, 1000, rng)
         adata = _thinned(adata, genes, least ** rng.random(adata.obs["subject"].nunique()), rng)
@@ -184,6 +179,37 @@ def gradient():
         row["variance explained"] = best["variance_explained"]
         rows.append(row | {"top 50 genes planted": top.isin(adata.var_names[genes]).mean()})
     show("subgroups_gradient", rows)
+
+
+def _odd_in_genes(adata, cells, rng):
+    """The cells get eight times the counts in 100 genes, or in a tenth of a panel."""
+    genes = _well_expressed(adata, min(100, adata.n_vars // 10), 1000, rng)
+    adata, counts = adata.copy(), sparse.coo_array(adata.X, dtype=np.int64, copy=True)
+    counts.data[cells[counts.row] & np.isin(counts.col, genes)] *= 8
+    adata.X = counts.tocsr()
+    return adata
+
+
+def _odd_in_types(adata, cells, _):
+    """The cells lose the cohort's commonest types, which hold half of all cells or more."""
+    shares = adata.obs["cell_type"].value_counts(normalize=True)
+    common = shares.index[shares.cumsum().shift(fill_value=0) < 0.5]
+    return adata[~(cells & adata.obs["cell_type"].isin(common))].copy()
+
+
+def outliers():
+    rows = []
+    for name in ("onek1k", "kang_16", "kang_ctrl", "cillo_tonsil_blood", "vangalen_aml"):
+        adata, rng = real(name), np.random.default_rng(SEEDS[0])
+        odd = adata.obs["subject"].value_counts().index[2]
+        subjects = _run(adata.copy())[0]
+        row = {"cohort": f"`{name}`", "flagged": f"{subjects['outlier'].sum()} of {len(subjects)}"}
+        row["highest score"] = subjects["outlier_score"].max()
+        for what, plant in (("odd genes", _odd_in_genes), ("odd types", _odd_in_types)):
+            planted = plant(adata, (adata.obs["subject"] == odd).to_numpy(), rng)
+            row[what] = _run(planted)[0].loc[odd, "outlier_score"]
+        rows.append(row)
+    show("subgroups_outliers", rows, 1)
 
 
 def calibration():
@@ -211,31 +237,6 @@ def calibration():
         for _, part in table.groupby(np.digitize(table["stated"], edges)):
             rows.append({"probability of": what, **part.mean(), "cases": len(part)})
     show("subgroups_calibration", rows)
-
-
-def constants():
-    """Choose constants on six cohorts and score them on the seventh. Starts from the sums."""
-    tables = [[_composition(name, seed) for seed in (1, 2)] for name in COMPOSITIONS]
-
-    def score(table, condition, given):
-        k = condition.max() + 1 if given else None
-        return ari(condition, on_sums.fit(on_sums.sums_of_table(table), n_subgroups=k).point)
-
-    grids = {
-        False: [{}, *({"COMPOSITION_AXES": n} for n in (2, 3)), {"_GAIN_PER_SUBJECT": 0.02}],
-        True: [{}, {"_ROUND_SHARE": 0.7}, {"_ROUND_TAIL_DOF": 1000}, {"_ROUND_BALANCE": 2.0}],
-    }
-    rows = []
-    for given, grid in grids.items():
-        scores = np.zeros((len(grid), len(tables)))
-        for row, changes in zip(scores, grid, strict=True):
-            with mock.patch.dict(vars(views), changes):
-                row[:] = [np.mean([score(*draw, given) for draw in draws]) for draws in tables]
-        chosen = (scores.sum(axis=1, keepdims=True) - scores).argmax(axis=0)
-        held_out = scores[chosen, np.arange(len(tables))].mean()
-        row = {"number of subgroups": "given" if given else "free", "defaults": scores[0].mean()}
-        rows.append(row | {"worst setting": scores.mean(axis=1).min(), "held out": held_out})
-    show("subgroups_constants", rows)
 
 
 def speed():
@@ -266,5 +267,5 @@ def speed():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", anndata.ImplicitModificationWarning)
-    sections = cohorts, compositions, nulls, paper, gradient, calibration, constants, speed
+    sections = cohorts, compositions, nulls, gradient, outliers, calibration, speed
     run_sections(__doc__, *sections)
