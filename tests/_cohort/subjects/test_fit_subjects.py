@@ -227,6 +227,11 @@ def test_an_outlier_in_a_tenth_of_the_genes_stands_out_among_subgroups(n_subject
     assert found.outlier_score[3] > 2 * found.outlier_score[~odd].max()
 
 
+def test_one_of_four_subjects_is_no_subgroup():
+    table = np.array([[0, 0, 70, 60], [45, 30, 0, 0], [40, 50, 0, 0], [100, 64, 0, 0]])
+    assert not fit(sums_of_table(table)).point.any()
+
+
 def test_a_broad_weak_programme_gets_an_axis_of_its_own():
     gradient, genes = np.random.default_rng(0).uniform(-0.35, 0.35, 30), np.arange(800) % 5 == 0
     found = fit(simulate_sums(TOGETHER, shift=np.outer(gradient, genes), loading=0.09))

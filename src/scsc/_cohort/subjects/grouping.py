@@ -32,8 +32,9 @@ _MIN_CROSSED = 3  # Subjects in each combination of the two views' subgroups.
 _PARTING_GAP = 2.0  # Two normal groups any closer have a single peak.
 _NEARLY = 0.8  # Of a full gap. Draws around modes with less do not reach it.
 _FAR_MORE = 2.0  # Times the variance that clear subgroups explain.
-_OVERLAP_THINNING = 3  # Components that overlap widely mix slowly.
-_DRAWS_IN_POINT = 12
+_WORTH_SAMPLING = 0.25  # The members of a less likely split are taken as fixed.
+_OVERLAP_THINNING = 2  # Components that overlap widely mix slowly.
+_DRAWS_IN_POINT = 40
 
 
 class Grouping(NamedTuple):
@@ -87,7 +88,8 @@ class Grouper:
             mixture = counting_mixture(types, self.design, self.settings)
             draws = self._sample(mixture, find_modes(mixture, self.rng), _OVERLAP_THINNING)
         else:
-            draws = self._combine(expression, self._draw_view("composition"))
+            draw = self._draw_clear if self._all_clear(expression) else self._draw_view
+            draws = self._combine(expression, draw("composition"))
         counts = draws.max(axis=1) + 1
         count = 1 if np.mean(counts == 1) >= 0.5 else np.bincount(counts)[2:].argmax() + 2
         point = _point(draws[counts == count])
@@ -95,6 +97,10 @@ class Grouper:
         return Grouping(
             draws, point, self._parting(parted_by, point), bool(by_counting and count > 1)
         )
+
+    def _all_clear(self, drawn: _Drawn) -> bool:
+        """Whether nearly all draws have a full gap, which no overlapping groups could beat."""
+        return bool(np.quantile(drawn.gaps, 0.05) >= self.settings.priors.subgroup_gap)
 
     def _only_counting_noise(self, types: Axes) -> bool:
         """Whether nothing suggests that the subjects of a subgroup differ from one another."""
@@ -129,8 +135,9 @@ class Grouper:
         beats = chance > 0.5 and variance_between(scores, split.labels).sum() > to_beat
         chosen = (self.rng.random(len(gaps)) < chance) & (beats | (gaps == 0))
         if chosen.any() and (name == "expression" or self._differ_in_types(split.labels)):
-            overlapping = self._sample(*splitter.around(split), _OVERLAP_THINNING)
-            labels[chosen], gaps[chosen] = overlapping[chosen], split.gap
+            labels[chosen], gaps[chosen] = split.labels, split.gap
+            if chance > _WORTH_SAMPLING:
+                labels[chosen] = self._sample(*splitter.around(split), _OVERLAP_THINNING)[chosen]
         return drawn
 
     def _draw_clear(self, name: str) -> _Drawn:
@@ -211,7 +218,7 @@ class Grouper:
 
 def _point(draws: NDArray) -> NDArray:
     """The point estimate of draws that all have the same number of subgroups, with that number."""
-    few = draws[evenly_spaced(len(draws), _DRAWS_IN_POINT)]
-    best = few[binder_draw(few)]
+    draws = draws[evenly_spaced(len(draws), _DRAWS_IN_POINT)]
+    best = draws[::4][binder_draw(draws[::4])]
     point = membership(relabel(draws, best), best.max() + 1).argmax(axis=1)
     return by_falling_size(point if np.array_equal(np.unique(point), np.unique(best)) else best)

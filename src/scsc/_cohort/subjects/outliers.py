@@ -46,6 +46,7 @@ def fit_crowd(profiles: Profiles, design: NDArray, sample: NDArray) -> tuple[Cro
     excess = np.sort((squares - profiles.noise)[sample], axis=0)[:-1]
     variance = np.maximum(excess.sum(axis=0), 0) / max(len(excess), 1)
     variance += np.median(variance) + _LEAST_VARIANCE
+    variance *= 1 + 2 / max(len(sample) - 4, 1)  # That of Student's t, as few subjects measure it.
     oddness = _oddness(squares, variance, profiles.noise)
     usual = float(np.quantile(oddness[sample], _USUAL_QUANTILE, method="lower"))
     return Crowd(logs=known, variance=variance, oddness=usual), np.sqrt(oddness / usual)

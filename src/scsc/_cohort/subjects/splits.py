@@ -20,6 +20,7 @@ from scsc._cohort.subjects.mixture.model import log_odds
 from scsc._cohort.subjects.mixture.search import Mode, likeliest_labels, search_counts
 from scsc._cohort.subjects.result import SubjectSettings
 from scsc._cohort.subjects.views import free_view, round_mixture
+from scsc._posterior.partitions import by_falling_size
 
 # Expression has skewed gradients, of health and of handling, that are to stay whole. Patient groups
 # that are known to differ in composition overlap.
@@ -29,6 +30,8 @@ _NEARLY_CLEAR = 0.9  # unless that was this share of the full one.
 _EXPRESSION_LOG_ODDS = -5.0
 _TEMPERATURE = 2.0  # Other cells of the same subjects move the log odds by several units.
 _CURVATURE = 0.05  # An axis with less of the first one's variance may be a mere bend in that.
+_HOPELESS = -0.25  # Log odds per subject of a halved normal cloud: more groups will not help.
+_FEW = 40  # Among fewer subjects, chance moves those odds too far.
 _LEADING_AXES = 3  # Among thousands of genes, later axes part even runs that hardly differ.
 
 
@@ -67,6 +70,8 @@ class Splitter:
         """Groups are added while the evidence rises and the narrowest gap holds."""
         splits = self._from(2)
         best = next(splits)
+        if best.log_odds < _HOPELESS * max(len(best.labels), _FEW):
+            return best
         lenient = self.name == "composition" and best.gap < _NEARLY_CLEAR * self.ruler.full_gap
         least_gap = best.gap * (_KEPT_GAP if lenient else 1)
         for split in splits:
@@ -87,7 +92,8 @@ class Splitter:
 
     def chance(self, split: Split) -> float:
         """That its groups are subgroups."""
-        if split.gap < _LEAST_GAP[self.name] * self.ruler.full_gap:
+        has_loner = np.bincount(split.labels).min() == 1
+        if has_loner or split.gap < _LEAST_GAP[self.name] * self.ruler.full_gap:
             return 0
         odds = split.log_odds
         if self.name == "expression":
@@ -102,7 +108,8 @@ class Splitter:
             found = [likeliest_labels(self.round, mode.state, self.rng) for mode in modes]
             # One misplaced subject costs a tight group its evidence, so ask for a second opinion.
             found.append(fcluster(tree, count, "maxclust").astype(np.int64) - 1)
-            found = [labels for labels in found if labels.max() + 1 == count]
+            whole = [by_falling_size(labels) for labels in found if labels.max() + 1 == count]
+            found = list(np.unique(whole, axis=0))
             odds = [log_odds(self.free, labels) for labels in found]
             best = np.argmax(np.add(odds, [log_odds(self.round, labels) for labels in found]))
             gaps = measure_gaps(self.free, found[best], self.ruler)

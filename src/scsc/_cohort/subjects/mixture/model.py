@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaincinv, gammaln, logsumexp
+from scipy.special import gammaincinv, gammaln
 
 from scsc._cohort.subjects.mixture.evidence import Mixture, Partition, log_posterior
 
@@ -57,15 +57,15 @@ def log_odds(mixture: Mixture, labels: NDArray) -> float:
     """
     levels, total = np.full(labels.max() + 1, _N_LEVELS // 2), 0.0
     whole = log_posterior(mixture, Partition(0 * labels, levels[:1])) + np.log(_N_LEVELS)
-    scores = np.empty(_N_LEVELS)
+    scores, logs = np.empty(_N_LEVELS), np.log(mixture.tightness)
     for label in range(len(levels)):
         for level in range(_N_LEVELS):
             levels[label] = level
-            centred = mixture.tightness / np.exp(np.log(mixture.tightness[levels]).mean())
+            centred = np.exp(logs - logs[levels].sum() / len(levels))
             state = Partition(labels, levels)
             scores[level] = log_posterior(mixture._replace(tightness=centred), state)
         levels[label] = scores.argmax()
-        total += logsumexp(scores) - scores.max()
+        total += np.logaddexp.reduce(scores) - scores.max()
     return float(total + scores.max() - whole)
 
 

@@ -14,7 +14,7 @@ from scsc._cohort.subjects.mixture.jumps import Proposals
 from scsc._mcmc.jit import kernel
 
 _ROUNDS = (40, 2), (10, 6), (3, 15)  # How many starts are still in, and their further sweeps.
-_CHEAP_SUBJECTS = 80  # Larger cohorts have fewer false modes, and get fewer starts.
+_CHEAP_SUBJECTS = 50  # Larger cohorts have fewer false modes, and get fewer starts.
 _NEGLIGIBLE = 6.0  # Modes this far below the best in log evidence are dropped.
 _PROPOSALS_PER_MODE = 12
 _AVERAGED_SWEEPS = 10
@@ -75,8 +75,11 @@ def _modes_of_size(
     """Run many starts briefly, and the best of them for longer."""
     effort = min(_CHEAP_SUBJECTS / len(coarser), 1) / (1 if count == 2 else 2)
     n_starts = int(np.ceil(effort * _ROUNDS[0][0]))
-    starts = [coarser] if count == 1 else _starts(mixture.scores, coarser, branches, n_starts, rng)
     middle = len(mixture.tightness) // 2
+    if count == 1:
+        state = Partition(coarser, np.full(1, middle))
+        return [Mode(_run(mixture, state, _AVERAGED_SWEEPS, rng)[0], state)]
+    starts = _starts(mixture.scores, coarser, branches, n_starts, rng)
     modes = [Mode(0, Partition(labels, np.full(count, middle))) for labels in starts]
     for n_kept, n_sweeps in _ROUNDS:
         states = [mode.state for mode in modes[: int(np.ceil(effort * n_kept))]]
