@@ -10,7 +10,7 @@ from common import ari, by_subject, fit, real, run_sections, show
 from ingest import batches, halves
 from subgroups import COMPOSITIONS, SEEDS, composition_table, halved
 
-import scsc
+from scsc._adata.units import read_units
 from scsc._cohort import fit as stages
 from scsc._cohort.subjects import expression, splits, views
 from tests._cohort.subjects import cohorts as on_sums
@@ -51,13 +51,12 @@ def _score(sums, fine_cells, truth, given=False):
     return ari(truth, found.point)
 
 
-def _summed(adata, truth="condition"):
+def _summed(adata, truth="condition", **options):
     """The sums that a default fit hands to the subject level, and the subjects' true groups."""
-    adata.obs["subject"] = adata.obs["subject"].cat.remove_unused_categories().cat.codes
     with mock.patch.object(stages, "fit_subjects", wraps=stages.fit_subjects) as spy:
-        fit(adata, **({} if truth != "condition" else batches(adata)))
-    order = scsc.get.subjects(adata).index.astype(int)
-    return *spy.call_args.args[:2], by_subject(adata).assign(none=0)[truth].to_numpy()[order]
+        fit(adata, **options)
+    names = read_units(adata, None, "subject", None)[1]
+    return *spy.call_args.args[:2], by_subject(adata).assign(none=0).loc[names, truth].to_numpy()
 
 
 def constants():
@@ -68,7 +67,8 @@ def constants():
         rows.append(_held_out(f"composition{name}", changes, studies, _score))
     studies = [[_summed(real(name))] for name in ("tal1", "cillo_tonsil_blood", "mixology")]
     for name in ("kang_16", "liu_covid"):
-        studies.append([_summed(half) for seed in SEEDS[:2] for half in halves(real(name), seed)])
+        parts = [half for seed in SEEDS[:2] for half in halves(real(name), seed)]
+        studies.append([_summed(half, **batches(half)) for half in parts])
     planted = halved(real("onek1k"), SEEDS[0])
     studies.append([_summed(real("onek1k"), "none"), _summed(planted, "planted")])
     show("subgroups_constants", [*rows, _held_out("expression", OF_EXPRESSION, studies, _score)])
