@@ -84,18 +84,32 @@ def _copies(name, whole, rng):
     logs = logs + rng.normal(0, strength / 3, (n_batches, n_types, adata.n_vars))
     group = rng.permutation(n_subjects)[subjects] % n_batches * n_types + types
     yield "batches", _thinned(adata, group, np.exp(logs - strength).reshape(-1, adata.n_vars), rng)
+    if n_subjects >= 4 and adata.n_vars >= 500:
+        yield "response", _responding(adata, types, rng.permutation(n_subjects)[subjects] % 2, rng)
+    if n_types <= 25:
+        # The same subject in two protocols, which the call is not told of.
+        few = types < 6
+        protocol = rng.integers(2, size=few.sum())
+        kept = np.exp(rng.normal(-strength, strength, (2, adata.n_vars)))
+        mixed = _thinned(adata[few], protocol, kept, rng)
+        yield "a type each, in two protocols", _with_subjects(mixed, types[few])
     if 4 <= n_types <= 25:
         held = rng.random((n_types, n_subjects)) < 0.35
         held[rng.permutation(n_types)[: -(-n_types // 2)]] = True
         yield "private types", adata[held[types, subjects]]
     if n_types >= 8:
-        for number, labels in enumerate(_lineages(adata)):
+        lineages = _lineages(adata)
+        tissue = sum(n * adata.obs["cell_type"].isin(own) for n, own in enumerate(lineages, 1))
+        yield "sorted by lineage", _with_subjects(adata, subjects % 2 * 3 + tissue.to_numpy())
+        for number, labels in enumerate(lineages):
             yield f"lineage {number}", _some(whole[whole.obs["cell_type"].isin(labels)], 4000, rng)
     depth = np.median(np.ravel(adata.X.sum(axis=1)))
     if adata.n_vars >= 1000 and 1000 < depth < 100_000:
         yield "shallow", _thinned(adata, 0 * types, np.full((1, adata.n_vars), 250 / depth), rng)
         genes = variable_genes(_counts(adata), 600)
-        yield "panel", adata[:, np.sort(rng.choice(genes, 200, replace=False))]
+        panel = adata[:, np.sort(rng.choice(genes, 200, replace=False))]
+        yield "panel", panel
+        yield "panel with background", _with_background(panel, rng)
 
 
 def _simulated():
@@ -104,6 +118,8 @@ def _simulated():
     yield "default", cohort(rng=101)
     yield "faint", cohort(type_effect=0.7, rng=102)
     yield "faint and large", cohort(8000, type_effect=0.8, rng=103)
+    yield "faint again", cohort(type_effect=0.7, rng=115)
+    yield "uneven depth", cohort(8000, depth_variation=1.0, rng=116)
     yield "only one", cohort(n_cell_types=1, rng=104)
     yield "only one, varied", cohort(n_cell_types=1, within_type_variation=0.4, rng=105)
     yield "only one, small", cohort(200, 500, 4, 1, rng=106)
@@ -119,7 +135,7 @@ def _simulated():
         yield f"only one {seed}", cohort(n_cells, n_genes, 6, 1, **dense, rng=130 + seed)
     for seed in range(24):
         yield f"plain {seed}", _plain(np.random.default_rng(seed))
-    for scenario in ("main", "markers_50", "correlated_genes"):
+    for scenario in ("main", "markers_50", "markers_100", "correlated_genes"):
         yield scenario, scsc.datasets.simulate_wu_luo(scenario, rng=114)
 
 
@@ -162,6 +178,27 @@ def _thinned(adata, group, kept, rng):
     counts = _counts(adata).tocoo()
     counts.data = rng.binomial(counts.data, np.minimum(kept[group[counts.row], counts.col], 1))
     return AnnData(counts.tocsr(), obs=adata.obs.copy())
+
+
+def _responding(adata, types, treated, rng):
+    """Some genes are nearly off without the treatment, and far more of them in some types."""
+    n_types, totals = types.max() + 1, np.ravel(adata.X.sum(axis=0))
+    genes = rng.permutation(np.argsort(-totals)[: adata.n_vars // 3])[
+        : min(adata.n_vars // 12, 400)
+    ]
+    # All types respond in the first genes, and each goes its own way down the list.
+    responds = np.arange(len(genes)) < len(genes) * rng.uniform(0.4, 1, (n_types, 1)) ** 2
+    kept = np.ones((2, n_types, adata.n_vars))
+    kept[0][:, genes] = np.where(responds, np.exp(-rng.uniform(1, 4, len(genes))), 1)
+    return _thinned(adata, treated * n_types + types, kept.reshape(-1, adata.n_vars), rng)
+
+
+def _with_background(adata, rng):
+    """Half of a cell's counts come from the mixture of all cells."""
+    counts = _counts(adata).toarray()
+    mixture = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
+    counts = rng.binomial(counts, 0.5) + rng.poisson(mixture / 2)
+    return AnnData(sparse.csr_array(counts), obs=adata.obs.copy())
 
 
 def _lineages(adata):

@@ -13,15 +13,17 @@ from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.labels import Scorer
 from scsc._cohort.cells.neighbours import nearest_neighbours
 from scsc._cohort.cells.sampler import Sampler
+from scsc._cohort.cells.start import correct_borders, first_tiles
 from scsc._cohort.types.profiles import Geometry, Profiles, profile_states
 from scsc._cohort.types.tree import join_states
 from scsc._mcmc.chains import Chain
 from scsc._mcmc.threads import thread_pool
-from scsc._posterior.kmeans import nearest, tile
+from scsc._posterior.kmeans import nearest
 from scsc._posterior.partitions import without_gaps
 from scsc._priors import TwoLevelPriors
 
-N_SWEEPS = 3
+N_CORRECTIONS = 3
+N_SWEEPS = 1
 """Tiles go on shifting for hundreds of sweeps, but the types that they form do not."""
 _ALIGNED_CELLS, _MOST_ALIGNMENTS = 27_000, 4
 _FIRST_TILES, _MOST_TILES, _LEAST_TILE_CELLS = 4, 256, 20
@@ -59,13 +61,16 @@ class Search:
         return Found(without_gaps(sampler.states), rates, scorer, tree)
 
     def sample(self, chain: Chain, geometry: Geometry) -> Sampler:
-        tiles = tile(
+        tiles = first_tiles(
             geometry.points, self._start(geometry.points, chain.rng), self.n_tiles, chain.rng
         )
         sampler = Sampler(
             self.cells, tiles, tiles.max() + 1, self.priors, self.select_genes, chain.rng
         )
         sampler.update_parameters()
+        for _ in range(N_CORRECTIONS):
+            correct_borders(sampler, geometry.neighbours)
+        sampler.update_parameters(factors=False)
         for sweep in range(1, N_SWEEPS + 1):
             sampler.update_states()
             # The factors hardly move once they are drawn, and with many subjects they cost most.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scsc._posterior.agglomeration import cut_tree, separate_leaves
 from scsc._posterior.partitions import by_falling_size, contingency, match_one_to_one
 
-LEVEL_RESOLUTIONS = {"lineage": 0.5, "cell_type": 1.0, "subtype": 2.0}
+LEVEL_RESOLUTIONS = {"lineage": 0.5, "cell_type": 1.0, "subtype": 5 / 3}
 """The resolution of each level, relative to that of the cell types."""
 
 

@@ -72,12 +72,13 @@ def _shifts(
 ) -> NDArray:
     """Estimate shifts while the populations get finer, since each helps to find the other.
 
-    ``trust`` is by group. Batches need none: the user vouches for them, so they start centred
-    and move in full.
+    ``trust`` is by group. Batches need none: the user vouches for them, so they move in full.
+    Groups start centred, or the first cut could part them, and no population would be shared.
     """
     found = np.zeros((_REPEATS, group.max() + 1, points.shape[1]), np.float32)
-    if trust is None:
-        found[:] = means_by(group, points) - points.mean(axis=0)
+    found[:] = means_by(group, points) - points.mean(axis=0)
+    if trust is not None:
+        found *= trust[:, None]
     for shifts in found if group.max() and (trust is None or trust.any()) else ():
         labels, aligned = np.zeros(len(points), np.intp), points - shifts[group]
         for _ in rounds(1, _POPULATIONS):

@@ -9,6 +9,7 @@ from scsc._cohort.cells.sparse import WIDE, Rows, multiply, multiply_transposed,
 N_COMPONENTS = 40
 _NOISE_RANK = 48  # The variance of this component is taken as that of noise.
 _POWER_STEPS = 5
+_CHANCE_MULTIPLE = 4  # A gene explained this many times better than by chance counts half.
 _MOST_WEIGHT = 4  # Of a cell that lies near the mean, relative to the median cell.
 _MOST_DEVIATIONS = np.float32(10)  # As in scanpy's workflow: no single count makes a component.
 
@@ -27,17 +28,18 @@ def fit_projection(counts: Rows, size_factors: NDArray) -> Projection:
     weights = 1 / np.maximum(lengths, np.median(lengths) / _MOST_WEIGHT + 1e-6)[:, None]
 
     basis = np.random.default_rng(0).standard_normal((counts.n_genes, WIDE), np.float32)
-    for _ in range(_POWER_STEPS):
-        weighted = weights * _centred(scaled, mean, basis)
+    relevance = np.ones((counts.n_genes, 1), np.float32)
+    for step in range(_POWER_STEPS):
+        scores = _centred(scaled, mean, relevance * basis)
+        weighted = weights * scores
         product = multiply_transposed(scaled, weighted) - np.outer(mean, weighted.sum(axis=0))
-        found = np.linalg.qr(product)[0]
+        if step == _POWER_STEPS // 2:
+            relevance = _relevance(product, scores.T @ weighted, weights.mean())
+        found = np.linalg.qr(relevance * product)[0]
         basis[:, : found.shape[1]], basis[:, found.shape[1] :] = found, 0
+    basis *= relevance
     scores = _centred(scaled, mean, basis).astype(float)
-    variances, rotation = np.linalg.eigh(scores.T @ (weights * scores))
-    variances, rotation = variances[::-1], rotation[:, ::-1]
-    # Wiener's filter. Without it, a few real components drown in the many that hold only noise.
-    noise = variances[_NOISE_RANK - 1]
-    signal = 1 - noise / np.maximum(variances, max(noise, 1e-6))
+    _, rotation, signal = _components(scores.T @ (weights * scores))
     n_components = min(N_COMPONENTS, counts.n_genes)
     loadings = (basis @ rotation * signal)[:, :n_components].astype(np.float32)
     return Projection(typical_counts(counts, size_factors), spread, mean, loadings)
@@ -52,6 +54,31 @@ def project(projection: Projection, counts: Rows, size_factors: NDArray) -> NDAr
 
 def typical_counts(counts: Rows, size_factors: NDArray) -> NDArray:
     return (_mean(counts) / size_factors.mean()).astype(np.float32)
+
+
+def _components(scatter: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Their variances, their axes, and the share of each that is not noise.
+
+    That share is Wiener's filter. Without it, a few real components drown in the many others.
+    """
+    variances, rotation = np.linalg.eigh(scatter)
+    variances, rotation = variances[::-1], rotation[:, ::-1]
+    noise = variances[_NOISE_RANK - 1]
+    variances = np.maximum(variances, max(noise, 1e-6))
+    return variances, rotation, 1 - noise / variances
+
+
+def _relevance(covariance: NDArray, scatter: NDArray, noise: float) -> NDArray:
+    """Genes x 1: near 0 for a gene that follows the components no more than by chance.
+
+    The noise of such genes is what hides faint types.
+    """
+    variances, rotation, signal = _components(scatter)
+    explained = np.square(covariance @ rotation) / variances @ np.square(signal)
+    by_chance = noise * np.square(signal).sum() + 1e-12
+    return np.sqrt(explained / (explained + _CHANCE_MULTIPLE * by_chance))[:, None].astype(
+        np.float32
+    )
 
 
 def _log_counts(counts: Rows, size_factors: NDArray) -> Rows:

@@ -31,6 +31,13 @@ def nearest_neighbours(points: NDArray, pool: Executor) -> NDArray:
     return neighbours
 
 
+def count_contacts(states: NDArray, neighbours: NDArray, n_states: int) -> NDArray:
+    """States x states: neighbours that either has in the other, in units of a cell's neighbours."""
+    pairs = states[:, None] * n_states + states[neighbours]
+    edges = np.bincount(pairs.ravel(), minlength=n_states**2).reshape(n_states, n_states)
+    return (edges + edges.T) / neighbours.shape[1]
+
+
 @lean_kernel
 def _keep_least(distances: NDArray, first: int, best: NDArray, neighbours: NDArray) -> None:
     for query in range(len(distances)):

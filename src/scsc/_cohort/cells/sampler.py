@@ -69,7 +69,7 @@ class Sampler:
     def update_rates(self) -> None:
         """With ``select_genes``, first whether each gene's rate differs between the states."""
         sums = self.sums.astype(np.float32)
-        exposure = self._exposure().T @ self.factors
+        exposure = self.exposure()
         self.rates = self._gamma(1 + sums, self.prior_exposure + exposure)
         if not self.select_genes:
             return
@@ -87,7 +87,7 @@ class Sampler:
     def update_factors(self) -> None:
         """Batches come first, so that a chain's start does not leave their part to the units."""
         cells = self.cells
-        observed, expected = cells.unit_sums, self._exposure() @ self.rates
+        observed, expected = cells.unit_sums, self._sizes() @ self.rates
         shape = np.float32(1 / self.priors.batch_variance)
         for column, codes in enumerate(cells.unit_batch.T):
             others = self.factors / self.batch_factors[column][codes]
@@ -123,13 +123,17 @@ class Sampler:
         move_rows(self.cells.damped, self.states, states, self.sums)
         self.states = states
 
+    def exposure(self) -> NDArray:
+        """States x genes: the cells' sizes times their factors."""
+        return self._sizes().T @ self.factors
+
     def scorer(self) -> Scorer:
         return Scorer.of(self.rates, self.factors, self.log_proportions)
 
     def _composition(self) -> NDArray:
         return self.cells.by_unit(self.states, self.n_states)
 
-    def _exposure(self) -> NDArray:
+    def _sizes(self) -> NDArray:
         return self.cells.by_unit(self.states, self.n_states, self.cells.size).astype(np.float32)
 
     def _log_evidence(self, sums: NDArray, exposure: NDArray) -> NDArray:

@@ -13,7 +13,7 @@ from scipy.spatial.distance import squareform
 from scsc._cohort.types import rule
 from scsc._posterior.agglomeration import cut_tree
 from scsc._posterior.partitions import contingency
-from scsc._posterior.types import StateTree
+from scsc._posterior.types import LEVEL_RESOLUTIONS, StateTree
 
 _STATE_HEIGHT = 0.3
 """Tiles that join below this are one state: no chain would draw the same border again."""
@@ -62,8 +62,8 @@ def pool_chains(tiles: list[NDArray], trees: list[NDArray], max_states: int) -> 
     own_heights = [_heights(tree) for tree in trees]
     # Chains x all tiles x its tiles: each chain's view of where the others' tiles lie.
     overlaps = [np.vstack([contingency(other, own) for other in tiles]) for own in tiles]
-    views = np.array([_at_home(*pair) for pair in zip(own_heights, overlaps, strict=True)])
-    agreed = _linkage(np.exp(np.log(views).mean(axis=0)))
+    logs = sum(_mean_log(*pair) for pair in zip(own_heights, overlaps, strict=True))
+    agreed = _linkage(np.exp(logs / len(tiles)))
 
     highest = agreed[-max_states, 2] if len(agreed) >= max_states else 0
     state = cut_tree(agreed, max(np.nextafter(highest, np.inf), _STATE_HEIGHT))
@@ -73,28 +73,36 @@ def pool_chains(tiles: list[NDArray], trees: list[NDArray], max_states: int) -> 
         [_at_home(own, members @ seen) for own, seen in zip(own_heights, overlaps, strict=True)]
     )
     heights = _heights(agreed)[np.ix_(first, first)]
-    _graft_strays(heights, views, members @ overlaps[0].sum(axis=1))
+    for resolution in sorted(LEVEL_RESOLUTIONS.values(), reverse=True):
+        _graft_strays(heights, views, members @ overlaps[0].sum(axis=1), 1 / resolution)
     starts = np.cumsum([len(tree) + 1 for tree in trees])[:-1]
     return Consensus(np.split(state, starts), heights, views)
 
 
-def _graft_strays(heights: NDArray, chain_heights: NDArray, sizes: NDArray) -> None:
-    """Join a type that most chains join to a larger one, though not all to the same, in place.
+def _graft_strays(heights: NDArray, chain_heights: NDArray, sizes: NDArray, cut: float) -> None:
+    """Join a cluster that most chains join to a larger one, though not all to the same, in place.
 
     Doublets do this. Averaging alone would report them as a type that no chain has seen.
     """
-    types = cut_tree(_linkage(heights), 1)
+    types = cut_tree(_linkage(heights), cut)
     by_size = np.argsort(-sizes, kind="stable")
     cores = by_size[np.unique(types[by_size], return_index=True)[1]]
     hosts: list[int] = []
     for core in cores[np.argsort(-np.bincount(types, sizes), kind="stable")]:
-        joined = chain_heights[:, core, hosts] < 1
+        joined = chain_heights[:, core, hosts] < cut
         if joined.any(axis=1).mean() <= 0.5:
             hosts.append(core)
             continue
         own = types == types[core]
-        beside_host = np.maximum(heights[hosts[joined.sum(axis=0).argmax()], ~own], _JUST_JOINED)
+        host = hosts[joined.sum(axis=0).argmax()]
+        beside_host = np.maximum(heights[host, ~own], _JUST_JOINED * cut)
         heights[np.ix_(own, ~own)], heights[np.ix_(~own, own)] = beside_host, beside_host[:, None]
+
+
+def _mean_log(heights: NDArray, overlap: NDArray) -> NDArray:
+    """A chain's log heights between sets of cells, averaged over their pairs of cells."""
+    shares = (overlap / overlap.sum(axis=1, keepdims=True)).astype(np.float32)
+    return shares @ np.log(heights, dtype=np.float32) @ shares.T
 
 
 def _at_home(heights: NDArray, overlap: NDArray) -> NDArray:

@@ -17,7 +17,7 @@ _ONE = np.float32(1)
 
 
 class Measures(NamedTuple):
-    """One entry per pair of sets. Those down to ``switches`` are logs."""
+    """One entry per pair of sets. Those down to ``concentration`` are logs."""
 
     contact: NDArray
     """Neighbours across the border, per cell of the smaller set."""
@@ -36,14 +36,16 @@ class Measures(NamedTuple):
     only lose genes and stressed ones only gain some; types do both."""
     switches: NDArray
     """The same for the differences in the share of cells that detect a gene."""
+    strongest: NDArray
+    """The chi-squared of the ten genes that differ most, per cell."""
+    concentration: NDArray
+    """Their share of that of all genes. Types differ in markers, and protocols in everything."""
     smaller: NDArray
     """The number of cells of the smaller set."""
     apart: NDArray
-    """From 0 to 1: how far either set lies in subjects that lack the other."""
-    both_apart: NDArray
-    """How far both do, as the two sides of a response would."""
-    subjects: NDArray
-    """The effective number of units that hold the less widespread set."""
+    """From 0 to 1: how far each set lies in subjects that lack the other, as in a response."""
+    lone: NDArray
+    """1 where a single subject holds either set, and 0 where several hold both."""
     shifted: NDArray
     """From 0 to 1: how much of their difference the subjects' other cells share."""
     company: NDArray
@@ -60,15 +62,17 @@ def measure(
     sets: Profiles, one: int, others: NDArray, within: NDArray, unit_sizes: NDArray
 ) -> NDArray:
     """Fields of ``Measures`` x ``others``."""
-    table, total = np.empty((14, len(others))), unit_sizes.sum()
+    table, total = np.empty((15, len(others))), unit_sizes.sum()
     scratch = np.empty((4, sets.counts.shape[1]), np.float32)
     for pair, other in enumerate(others):
         n_one, n_other = sets.size[one], sets.size[other]
         smaller, contact = min(n_one, n_other), sets.contact[one, other]
         distance, spread, shift = _along_line(sets, one, other, within)
-        excess, moved, both = _compare_rates(sets, one, other)
+        excess, moved, both, above_noise = _compare_rates(sets, one, other, scratch[0])
+        strongest = _N_MARKERS * _mean_of_largest(scratch[0], False)
         markers, switches = _weaker_markers(sets, one, other, scratch)
         apart = _apart(sets, one, other, unit_sizes), _apart(sets, other, one, unit_sizes)
+        n_units = min(_spread_over_units(sets, one), _spread_over_units(sets, other))
         # Each small constant is where the measure stops being more than noise.
         values = (
             math.log(contact / smaller + 0.003),
@@ -79,10 +83,11 @@ def measure(
             math.log(moved / both + 0.001),
             math.log(markers + 0.1),
             math.log(max(switches, 0.0) + 0.05),
+            math.log(strongest + 0.1),
+            math.log((strongest + 1e-3) / (above_noise + 1e-3)),
             smaller,
-            max(apart),
             min(apart),
-            min(_spread_over_units(sets, one), _spread_over_units(sets, other)),
+            min(max(2.5 - n_units, 0.0), 1.0),
             math.sqrt(shift / (shift + distance)),
             _company(sets, one, other, unit_sizes),
         )
@@ -122,16 +127,24 @@ def _quadratic(matrix: NDArray, vector: NDArray) -> float:
 
 
 @inline
-def _compare_rates(sets: Profiles, a: int, b: int) -> tuple[float, float, float]:
-    """Over genes: chi-squared less its expectation, the absolute differences, and both rates."""
-    excess = moved = both = np.float32(0)
+def _compare_rates(
+    sets: Profiles, a: int, b: int, by_gene: NDArray
+) -> tuple[float, float, float, float]:
+    """Sums over genes: chi-squared less its noise, absolute differences, rates, and ``by_gene``.
+
+    That is filled with each gene's chi-squared where it exceeds the noise.
+    """
+    excess = moved = both = above_noise = np.float32(0)
     for gene in range(sets.damped.shape[1]):
         per_a, per_b = _ONE / sets.damped_exposure[a, gene], _ONE / sets.damped_exposure[b, gene]
         x, y = sets.damped[a, gene] * per_a, sets.damped[b, gene] * per_b
-        excess += ((x - y) * (x - y) - x * per_a - y * per_b) / (x + y + np.float32(0.01))
+        own = ((x - y) * (x - y) - x * per_a - y * per_b) / (x + y + np.float32(0.01))
+        by_gene[gene] = max(own, np.float32(0))
+        excess += own
+        above_noise += by_gene[gene]
         moved += abs(x - y)
         both += x + y
-    return max(float(excess), 0.0), float(moved), float(both) + 1e-9
+    return max(float(excess), 0.0), float(moved), float(both) + 1e-9, float(above_noise)
 
 
 @inline
@@ -196,6 +209,7 @@ def _company(sets: Profiles, a: int, b: int, unit_sizes: NDArray) -> float:
 
 @inline
 def _spread_over_units(sets: Profiles, own: int) -> float:
+    """The effective number of units that hold a set."""
     squares = 0.0
     for n_cells in sets.by_unit[own]:
         squares += n_cells**2

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._cohort.cells.data import Cells
+from scsc._cohort.cells.neighbours import count_contacts
 from scsc._cohort.cells.sparse import tally_rows
 from scsc._sums import sum_by
 
@@ -40,7 +41,7 @@ class Profiles(NamedTuple):
     damped_exposure: NDArray
     detected: NDArray
     contact: NDArray
-    """Sets x sets: neighbours that either has in the other, in units of a cell's neighbours."""
+    """Sets x sets, as in ``count_contacts``."""
 
     def pool(self, kept: int, gone: int) -> None:
         for values in self:
@@ -53,13 +54,11 @@ class Profiles(NamedTuple):
 
 def profile_states(cells: Cells, geometry: Geometry, states: NDArray, factors: NDArray) -> Profiles:
     """``states`` are codes without gaps, and ``factors`` are units x genes."""
-    n, points, neighbours = states.max() + 1, geometry.points, geometry.neighbours
+    n, points = states.max() + 1, geometry.points
     by_unit = np.ascontiguousarray(cells.by_unit(states, n).T, float)
     size = by_unit.sum(axis=1)
     ordered = points.take(np.argsort(states.astype(np.int16), kind="stable"), axis=0)
     members = np.split(ordered, np.cumsum(size[:-1], dtype=int))
-    edges = np.bincount((states[:, None] * n + states[neighbours]).ravel(), minlength=n * n)
-    contact = edges.reshape(n, n) / neighbours.shape[1]
     counts, damped, detected = tally_rows(cells.counts, cells.damped.value, states, n)
 
     def exposure(sizes: NDArray) -> NDArray:
@@ -77,5 +76,5 @@ def profile_states(cells: Cells, geometry: Geometry, states: NDArray, factors: N
         damped=damped,
         damped_exposure=exposure(cells.size / max(np.median(cells.size), 1)),
         detected=detected,
-        contact=contact + contact.T,
+        contact=count_contacts(states, geometry.neighbours, n),
     )

@@ -15,46 +15,43 @@ from numpy.typing import NDArray
 from scsc._cohort.types.measures import Measures
 
 WEIGHTS = {
-    "intercept": -4.33,
-    "contact": 0.44,
-    "gap": -2.26,
-    "divergence": -0.5,
-    "markers": -0.27,
-    "switches": -1.44,
-    "few cells": 6.1,
-    "few cells x far distance": -3.66,
-    "near markers": 2.85,
-    "near divergence": -1.22,
-    "far turnover": 1.55,
-    "purity": -1.86,
-    "apart x modularity": -0.42,
-    "response": 7.04,
-    "sorted, apart x divergence": 0.08,
-    "sorted, lone": -2.89,
-    "sorted, lone x divergence": -2.8,
-    "sorted, company": 1.13,
+    "intercept": -1.59,
+    "contact": 0.62,
+    "gap": -1.67,
+    "switches": -1.15,
+    "divergence": -0.67,
+    "near markers": 1.74,
+    "near divergence": -1.28,
+    "few cells x purity": -1.46,
+    "many cells x contact": -0.8,
+    "many cells x markers": -3.73,
+    "many cells x strongest": -0.58,
+    "many cells x concentration": -1.62,
+    "many cells x divergence": 1.09,
+    "company x modularity": -0.3,
+    "apart": -1.17,
+    "apart x turnover": -5.33,
+    "apart x shifted": 2.93,
+    "sorted, lone": -7.52,
+    "sorted, lone x divergence": -4.08,
+    "sorted, company": 0.91,
 }
-BOUNDS = {
-    "near markers": (0.2, 1.6),
-    "near divergence": (-6.0, -2.0),
-    "far turnover": (-2.0, -0.3),
-    "purity": (-0.8, 0.0),
-}
+BOUNDS = {"near markers": (0.2, 1.6), "near divergence": (-6.0, -2.0), "purity": (-0.8, 0.0)}
 """About the range of the real cohorts. Beyond it, a straight line would only be a guess."""
 
-JOINING_ODDS = 0.4
+JOINING_ODDS = 0.25
 """The log odds that a join needs. A lost type costs the user more than a split one."""
-CLEAR_GAP = 4.7
+CLEAR_GAP = 5.5
 """Sets this far apart in the same subjects are two types, however faint their markers."""
 CLEAR_ROOT = 1.65
 """Where even the first split is weak, the tree is stretched until that split is this high."""
 CUT_DOUBT = 0.1
 """The standard deviation of the log height at which types part."""
 
-_LOG_ODDS_PER_DOUBLING = 1.75  # Of the height, so that the three levels lie at 2, 1 and 1/2.
-_FEW_CELLS = 10
+_LOG_ODDS_PER_DOUBLING = 1.75  # Of the height, so that lineages part at 2.
+_FEW_CELLS, _MANY_CELLS = 10, 100
 _GAP_SLOPE, _GAP_IF_APART, _GAP_CELLS = 4, 6, 30
-_NO_ROOT = 0.85  # One cloud, cut in two, stays below this height.
+_CLOUD, _WEAK_ROOT = 0.5, 0.7  # One cloud, cut in two, stays below the first height.
 _ROOT_SHARE = 0.03
 
 
@@ -74,27 +71,33 @@ class Context(NamedTuple):
 def terms(pair: Measures, usual: Context) -> dict[str, NDArray | float]:
     """What the weights multiply."""
     near, far, purity, mixed = usual
-    few = _FEW_CELLS / (_FEW_CELLS + pair.smaller)
-    lone = (1 - mixed) * pair.both_apart * _lone(pair)
+    apart = mixed * pair.apart**2
+    together = 1 - apart
+    few = together * _FEW_CELLS / (_FEW_CELLS + pair.smaller)
+    many = together * pair.smaller / (_MANY_CELLS + pair.smaller)
+    lone = (1 - mixed) * pair.apart * pair.lone
     return {
         "intercept": 1.0,
-        "contact": pair.contact,
-        "gap": pair.gap,
-        "divergence": pair.divergence,
-        "markers": pair.markers,
-        "switches": pair.switches - far.switches,
+        "contact": together * pair.contact,
+        "gap": together * pair.gap,
+        "switches": together * (pair.switches - far.switches),
+        "divergence": together * (pair.divergence - near.divergence),
+        "near markers": together * _bounded("near markers", near.markers),
+        "near divergence": together * _bounded("near divergence", near.divergence),
         # A few cells that were chosen for lying together differ by chance.
-        "few cells": few,
-        "few cells x far distance": few * far.distance,
-        "near markers": _bounded("near markers", near.markers),
-        "near divergence": _bounded("near divergence", near.divergence),
-        "far turnover": _bounded("far turnover", far.turnover),
-        "purity": _bounded("purity", purity),
+        "few cells x purity": few * _bounded("purity", purity),
+        # In many cells single genes are well measured, and types differ in a few of them.
+        "many cells x contact": many * (pair.contact - far.contact),
+        "many cells x markers": many * (pair.markers - far.markers),
+        "many cells x strongest": many * pair.strongest,
+        "many cells x concentration": many * pair.concentration,
+        "many cells x divergence": many * pair.divergence,
+        "company x modularity": pair.company * (pair.modularity - near.modularity),
         # One type's versions in different subjects need not touch, and differ as other cells do.
-        "apart x modularity": mixed * pair.apart * (pair.modularity - near.modularity),
-        "response": mixed * pair.both_apart**2 * pair.shifted,
+        "apart": apart,
+        "apart x turnover": apart * (pair.turnover - far.turnover),
+        "apart x shifted": apart * pair.shifted,
         # Between sorted samples only the size of a difference tells a type from a subject.
-        "sorted, apart x divergence": (1 - mixed) * pair.apart * pair.divergence,
         "sorted, lone": lone,
         "sorted, lone x divergence": lone * pair.divergence,
         "sorted, company": (1 - mixed) * pair.company,
@@ -107,26 +110,23 @@ def heights(pair: Measures, usual: Context) -> NDArray:
     # A gap says less within one subject's own cells, beside a few cells, and between subjects,
     # unless several sorted samples show it.
     by_gap = _GAP_SLOPE * (np.log(CLEAR_GAP) - pair.gap + pair.company) + _GAP_CELLS / pair.smaller
-    by_gap += _GAP_IF_APART * pair.both_apart * np.maximum(_lone(pair), usual.mixed)
+    by_gap += _GAP_IF_APART * pair.apart * np.maximum(pair.lone, usual.mixed)
     return np.exp2(-np.minimum(learnt - JOINING_ODDS, by_gap) / _LOG_ODDS_PER_DOUBLING)
 
 
-def stretch(linkage: NDArray, sizes: NDArray) -> float:
-    """The factor on a tree's heights. Without it, faint data would be cut at their root alone."""
+def stretched(linkage: NDArray, sizes: NDArray) -> NDArray:
+    """A tree's heights, without which faint data would be one type. A cloud's stay as they are."""
     size, root = list(sizes), 0.0
     for first, second, height, _ in linkage:
         sides = size[int(first)], size[int(second)]
         size.append(sum(sides))
         if min(sides) > max(_ROOT_SHARE * sizes.sum(), _GAP_CELLS):
             root = height
-    if not _NO_ROOT < root < CLEAR_ROOT:
-        return 1.0
-    return 1 + (CLEAR_ROOT / root - 1) * min((root - _NO_ROOT) / (1 - _NO_ROOT), 1)
-
-
-def _lone(pair: Measures) -> NDArray:
-    """1 where a single subject holds either set, and 0 where several hold both."""
-    return np.clip(2.5 - pair.subjects, 0, 1)
+    if not _CLOUD < root < CLEAR_ROOT:
+        return linkage[:, 2]
+    goal = np.interp(root, (_CLOUD, _WEAK_ROOT), (_CLOUD, CLEAR_ROOT))
+    power = np.log(goal / _CLOUD) / np.log(root / _CLOUD)
+    return np.maximum(linkage[:, 2], _CLOUD * (linkage[:, 2] / _CLOUD) ** power)
 
 
 def _bounded(name: str, value: NDArray | float) -> float:
