@@ -27,6 +27,7 @@ from scsc._posterior.agglomeration import agglomerate
 from scsc._posterior.partitions import contingency, without_gaps
 
 FILE_WEIGHT = 4  # Of a file as published, against one of its copies.
+REAL_DESIGN = "mixology:a type each"  # The only copy with real protocols inside each subject.
 SIZE_POWER = 0.6  # A join counts by the smaller set's cells: between ARI's 1 and F1's 0.
 RIDGE = 3e-4
 
@@ -43,7 +44,7 @@ def examples(name, adata):
     rng, counts = np.random.default_rng(0), read_counts(adata, None, n_jobs=1)
     units = read_units(adata, None, "subject", options(name).get("batch_key"))[0]
     cohort = Cohort(counts, read_size_factors(adata, None, "library", counts), units)
-    is_file = ":" not in name
+    is_file = ":" not in name or name == REAL_DESIGN
     with serial_libraries():
         sample = draw_sample(cohort, 2000, None, rng)
         cells, truth = sample.cells, pd.factorize(adata.obs["cell_type"])[0][sample.rows]

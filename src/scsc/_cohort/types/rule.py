@@ -15,26 +15,26 @@ from numpy.typing import NDArray
 from scsc._cohort.types.measures import Measures
 
 WEIGHTS = {
-    "intercept": -1.59,
-    "contact": 0.62,
-    "gap": -1.67,
-    "switches": -1.15,
-    "divergence": -0.67,
-    "near markers": 1.74,
-    "near divergence": -1.28,
-    "few cells x purity": -1.46,
-    "many cells x contact": -0.8,
-    "many cells x markers": -3.73,
-    "many cells x strongest": -0.58,
-    "many cells x concentration": -1.62,
-    "many cells x divergence": 1.09,
-    "company x modularity": -0.3,
-    "apart": -1.17,
-    "apart x turnover": -5.33,
-    "apart x shifted": 2.93,
-    "sorted, lone": -7.52,
-    "sorted, lone x divergence": -4.08,
-    "sorted, company": 0.91,
+    "intercept": -1.4,
+    "contact": 0.72,
+    "gap": -1.75,
+    "switches": -1.21,
+    "divergence": -0.7,
+    "near markers": 1.64,
+    "near divergence": -1.32,
+    "few cells x purity": -1.2,
+    "many cells x contact": -0.91,
+    "many cells x markers": -3.96,
+    "many cells x strongest": -0.37,
+    "many cells x concentration": -1.82,
+    "many cells x divergence": 1.23,
+    "company x modularity": -0.38,
+    "apart": -2.3,
+    "apart x turnover": -7.22,
+    "apart x shifted": 2.3,
+    "sorted, lone": -6.36,
+    "sorted, lone x divergence": -3.54,
+    "sorted, company": 0.77,
 }
 BOUNDS = {"near markers": (0.2, 1.6), "near divergence": (-6.0, -2.0), "purity": (-0.8, 0.0)}
 """About the range of the real cohorts. Beyond it, a straight line would only be a guess."""
@@ -114,8 +114,11 @@ def heights(pair: Measures, usual: Context) -> NDArray:
     return np.exp2(-np.minimum(learnt - JOINING_ODDS, by_gap) / _LOG_ODDS_PER_DOUBLING)
 
 
-def stretched(linkage: NDArray, sizes: NDArray) -> NDArray:
-    """A tree's heights, without which faint data would be one type. A cloud's stay as they are."""
+def stretched(linkage: NDArray, sizes: NDArray, mixed: float) -> NDArray:
+    """A tree's heights, raised where faint data would else be one type.
+
+    Those of one cloud stay, and so do those of sorted samples, whose root may only part subjects.
+    """
     size, root = list(sizes), 0.0
     for first, second, height, _ in linkage:
         sides = size[int(first)], size[int(second)]
@@ -125,7 +128,7 @@ def stretched(linkage: NDArray, sizes: NDArray) -> NDArray:
     if not _CLOUD < root < CLEAR_ROOT:
         return linkage[:, 2]
     goal = np.interp(root, (_CLOUD, _WEAK_ROOT), (_CLOUD, CLEAR_ROOT))
-    power = np.log(goal / _CLOUD) / np.log(root / _CLOUD)
+    power = 1 + mixed * np.log(goal / root) / np.log(root / _CLOUD)
     return np.maximum(linkage[:, 2], _CLOUD * (linkage[:, 2] / _CLOUD) ** power)
 
 

@@ -59,5 +59,5 @@ def join_states(profiles: Profiles, mixed: float) -> NDArray:
         return np.zeros((0, 4))
     sets = Sets(profiles, mixed)
     linkage = agglomerate(len(profiles.size), sets.heights, sets.pool)
-    linkage[:, 2] = rule.stretched(linkage, profiles.size)
+    linkage[:, 2] = rule.stretched(linkage, profiles.size, mixed)
     return linkage
