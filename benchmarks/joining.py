@@ -25,6 +25,7 @@ from scsc._mcmc.chains import Chain
 from scsc._mcmc.threads import serial_libraries
 from scsc._posterior.agglomeration import agglomerate
 from scsc._posterior.partitions import contingency, without_gaps
+from scsc._priors import TwoLevelPriors
 
 FILE_WEIGHT = 4  # Of a file as published, against one of its copies.
 REAL_DESIGN = "mixology:a type each"  # The only copy with real protocols inside each subject.
@@ -50,8 +51,10 @@ def examples(name, adata):
         cells, truth = sample.cells, pd.factorize(adata.obs["cell_type"])[0][sample.rows]
         projection = fit_projection(cells.counts, cells.size_factor)
         points = project(projection, cells.counts, cells.size_factor)
-        geometry = lay_out(cells, points, 1, rng)
-        search = Search(cells, [geometry], default_tiles(len(cells)))
+        (geometry,) = lay_out(cells, points, 1, 1, rng)
+        search = Search(
+            cells, [geometry], default_tiles(len(cells)), "many", TwoLevelPriors(), False
+        )
         joins = []
         for own in rng.spawn(4 if is_file else 1):
             sampler = search.sample(Chain(0, own), geometry)
@@ -77,7 +80,7 @@ def candidate_joins(sets, labels):
         for one, other in zip(alive, table[alive].argmin(axis=1), strict=True):
             if (key := (min(one, other), max(one, other), sizes[one] + sizes[other])) not in seen:
                 p, q = labels[one], labels[other]
-                seen[key] = *sets.compare(one, other), p @ q / np.sqrt((p @ p) * (q @ q))
+                seen[key] = *sets.measures(one, other), p @ q / np.sqrt((p @ p) * (q @ q))
         sets.pool(kept, gone)
         labels[kept] += labels[gone]
         alive.remove(gone)

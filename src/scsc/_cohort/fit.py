@@ -22,6 +22,7 @@ from scsc._cohort.labelling import Labeller, draws_per_chain
 from scsc._cohort.result import CellLabels, CohortFit, CohortSettings
 from scsc._cohort.sample import Cohort, Sample, draw_sample
 from scsc._cohort.search import (
+    N_CORRECTIONS,
     N_SWEEPS,
     Found,
     Search,
@@ -101,7 +102,7 @@ class _Stages:
         return CohortFit(model, cells, tree, sums, subjects, traces, markers, self.seconds)
 
     def _find_types(self, sample: Sample, projection: Projection) -> _Types:
-        found, consensus = self._search(sample, projection, self.runner)
+        found, consensus = self._search(sample, _points(sample, projection), self.runner)
         tilings = tuple(
             Tiling(chain.rates, np.bincount(chain.tiles) / len(chain.tiles), state)
             for chain, state in zip(found, consensus.state_of_tile, strict=True)
@@ -116,21 +117,22 @@ class _Stages:
         )
 
     def _keep_types(self, sample: Sample, projection: Projection, known: NDArray) -> _Types:
-        cells, types, scorers = sample.cells, known[sample.rows].astype(np.int64), []
+        cells, points, scorers = sample.cells, _points(sample, projection), []
+        types = known[sample.rows].astype(np.int64)
         if has_gaps := bool((types < 0).any()):
             # A search that ignores the labels shows which types hold next to none of them.
             n_chains = min(self.runner.n_chains, _CHAINS_FOR_NEW_TYPES)
-            found, consensus = self._search(
-                sample, projection, replace(self.runner, n_chains=n_chains)
-            )
+            found, consensus = self._search(sample, points, replace(self.runner, n_chains=n_chains))
             states = consensus.state_of_tile[0][found[0].tiles]
-            types = with_new_types(types, _levels(consensus.whole_tree())[states, 0])
-            cells, known = cells.take(np.flatnonzero(types >= 0)), known.copy()
-            known[sample.rows], types = types, types[types >= 0]
+            types, known = (
+                with_new_types(types, consensus.whole_tree().cut(1)[states]),
+                known.copy(),
+            )
+            known[sample.rows], labelled = types, np.flatnonzero(types >= 0)
+            cells, points, types = cells.take(labelled), points[labelled], types[labelled]
         with self._stage("tiles"):
             tree = StateTree.flat(types.max() + 1)
             factors = fitted_to(cells, types, types.max() + 1, self.settings, self.rng).factors
-            points = project(projection, cells.counts, cells.size_factor)
             tilings = tile_types(cells, points, types, factors, self.rng)
             if has_gaps:
                 factors = learn_factors(sample.cells, tilings[0], self.settings.priors, self.rng)
@@ -139,15 +141,12 @@ class _Stages:
         return _Types(labels, tree, tilings)
 
     def _search(
-        self, sample: Sample, projection: Projection, runner: Runner
+        self, sample: Sample, points: NDArray, runner: Runner
     ) -> tuple[list[Found], Consensus]:
         cells, settings = sample.cells, self.settings
         with self._stage("alignment"):
-            points = project(projection, cells.counts, cells.size_factor)
-            geometries = [
-                lay_out(cells, points, runner.n_threads, self.rng)
-                for _ in range(count_alignments(len(cells), runner.n_chains))
-            ]
+            n_alignments = count_alignments(len(cells), runner.n_chains)
+            geometries = lay_out(cells, points, n_alignments, runner.n_threads, self.rng)
         init = settings.init if isinstance(settings.init, str) else settings.init[sample.rows]
         n_tiles = settings.max_states or default_tiles(len(cells))
         while True:
@@ -155,7 +154,7 @@ class _Stages:
                 search = Search(
                     cells, geometries, n_tiles, init, settings.priors, settings.select_genes
                 )
-                found = runner.run(search, self.rng, N_SWEEPS, "cells")
+                found = runner.run(search, self.rng, N_CORRECTIONS + N_SWEEPS, "cells")
             with self._stage("consensus"):
                 trees = [chain.tree for chain in found]
                 consensus = pool_chains([chain.tiles for chain in found], trees, n_tiles)
@@ -192,6 +191,10 @@ class _Stages:
         begun = time.perf_counter()
         yield
         self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - begun
+
+
+def _points(sample: Sample, projection: Projection) -> NDArray:
+    return project(projection, sample.cells.counts, sample.cells.size_factor)
 
 
 def _levels(tree: StateTree, sizes: NDArray | None = None) -> NDArray:

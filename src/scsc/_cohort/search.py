@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,9 +23,8 @@ from scsc._posterior.kmeans import nearest
 from scsc._posterior.partitions import without_gaps
 from scsc._priors import TwoLevelPriors
 
-N_CORRECTIONS = 3
-N_SWEEPS = 1
-"""Tiles go on shifting for hundreds of sweeps, but the types that they form do not."""
+N_CORRECTIONS, N_SWEEPS = 3, 1
+"""More of either go on shifting the tiles, but not the types that they form."""
 _ALIGNED_CELLS, _MOST_ALIGNMENTS = 27_000, 4
 _FIRST_TILES, _MOST_TILES, _LEAST_TILE_CELLS = 4, 256, 20
 
@@ -47,9 +47,9 @@ class Search:
     geometries: list[Geometry]
     """The chains take them in turn, so that doubt about the alignment reaches the result."""
     n_tiles: int
-    init: str | NDArray = "many"
-    priors: TwoLevelPriors = TwoLevelPriors()  # noqa: RUF009  It is frozen.
-    select_genes: bool = False
+    init: str | NDArray
+    priors: TwoLevelPriors
+    select_genes: bool
 
     def __call__(self, chain: Chain) -> Found:
         geometry = self.geometries[chain.index % len(self.geometries)]
@@ -70,12 +70,12 @@ class Search:
         sampler.update_parameters()
         for _ in range(N_CORRECTIONS):
             correct_borders(sampler, geometry.neighbours)
-        sampler.update_parameters(factors=False)
-        for sweep in range(1, N_SWEEPS + 1):
-            sampler.update_states()
-            # The factors hardly move once they are drawn, and with many subjects they cost most.
-            sampler.update_parameters(factors=sweep == N_SWEEPS)
             chain.tick()
+        for _ in range(N_SWEEPS):
+            sampler.update_rates()
+            sampler.update_states()
+            chain.tick()
+        sampler.update_parameters()
         return sampler
 
     def profile(self, sampler: Sampler, geometry: Geometry) -> Profiles:
@@ -104,8 +104,13 @@ def needs_more_tiles(n_tiles: int, n_types: int, n_cells: int) -> bool:
     return 2 * n_types > n_tiles and 2 * n_tiles <= min(_MOST_TILES, n_cells / _LEAST_TILE_CELLS)
 
 
-def lay_out(cells: Cells, points: NDArray, n_threads: int, rng: np.random.Generator) -> Geometry:
-    shifts, trust = unit_shifts(points, cells.unit, cells.unit_batch, rng)
-    aligned = points - shifts[cells.unit]
+def lay_out(
+    cells: Cells, points: NDArray, n_geometries: int, n_threads: int, rng: np.random.Generator
+) -> list[Geometry]:
+    align = partial(unit_shifts, points, cells.unit, cells.unit_batch)
+    geometries = []
     with thread_pool(n_threads) as pool:
-        return Geometry(aligned, shifts, trust, nearest_neighbours(aligned, pool))
+        for shifts, mixed in pool.map(align, rng.spawn(n_geometries)):
+            aligned = points - shifts[cells.unit]
+            geometries.append(Geometry(aligned, shifts, mixed, nearest_neighbours(aligned, pool)))
+    return geometries

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.sampler import Sampler
-from scsc._cohort.cells.sparse import multiply, pack, sum_rows
+from scsc._cohort.cells.sparse import multiply, pack
 from scsc._cohort.result import CohortSettings, Traces
 from scsc._cohort.sample import Sample
 from scsc._mcmc.chains import Chain, Runner
@@ -33,9 +33,7 @@ class _Draws(NamedTuple):
     """A chain's kept draws."""
 
     totals: NDArray
-    """Draws x states x the columns of ``_Problem.traced``."""
-    log_likelihood: NDArray
-    """Of the cells that stay."""
+    """Draws x states x the columns of ``_Problem.traced``, summed over the free cells."""
     marker_probability: NDArray
 
 
@@ -52,11 +50,7 @@ class _Problem:
     """Free cells x searches: types."""
     traced: NDArray
     """Free cells x (counts of the traced genes, size factor, 1)."""
-    fixed_totals: NDArray
-    """The same, summed by state over the cells that stay."""
-    fixed_sums: NDArray
-    """Types x genes, like ``fixed_exposure``: all that the likelihood needs of those cells."""
-    fixed_exposure: NDArray
+    n_states: int
     n_warmup: int
     n_draws: int
 
@@ -64,8 +58,8 @@ class _Problem:
         sampler, free, allowed = copy.copy(self.pilot), self.free, self.state_in_type >= 0
         sampler.rng, sampler.sums = chain.rng, self.pilot.sums.copy()
         sampler.move(free, self.starts[:, chain.index % self.starts.shape[1]])
-        totals = np.repeat(self.fixed_totals[None], self.n_draws, axis=0)
-        log_likelihood, markers = np.empty(self.n_draws), np.zeros(len(sampler.is_marker))
+        totals = np.zeros((self.n_draws, self.n_states, self.traced.shape[1]))
+        markers = np.zeros(len(sampler.is_marker))
         for draw in range(-self.n_warmup, self.n_draws):
             sampler.update_rates()
             if len(free):
@@ -75,12 +69,8 @@ class _Problem:
             if draw >= 0:
                 states = self.state_in_type[np.arange(len(free)), sampler.states[free]]
                 np.add.at(totals[draw], states, self.traced)
-                terms = (
-                    self.fixed_sums * np.log(sampler.rates) - self.fixed_exposure * sampler.rates
-                )
-                log_likelihood[draw] = terms.sum(dtype=float)
                 markers += sampler.marker_probability / self.n_draws
-        return _Draws(totals, log_likelihood, markers)
+        return _Draws(totals, markers)
 
 
 def settle(
@@ -103,24 +93,24 @@ def settle(
     traced = np.column_stack([counts, cells.size_factor, np.ones(len(cells))])
     types, pooled = state_type[states], draws.reshape(len(cells), -1)
     stays = _agreed(types, state_type[pooled])
-    free, fixed_totals = (
-        np.flatnonzero(~stays),
-        sum_by(states[stays], traced[stays], len(state_type)),
-    )
-    state_in_type = np.full((len(free), state_type.max() + 1), -1)
-    for drawn in (*pooled[free].T, states[free]):
-        state_in_type[np.arange(len(free)), state_type[drawn]] = drawn
-    pilot = fitted_to(cells, types, state_type.max() + 1, settings, rng)
-    starts, lengths = state_type[draws[free, :, 0]], (settings.n_warmup, settings.n_draws)
-    sums = sum_rows(cells.damped, np.where(stays, types, -1), pilot.n_states)
-    exposure = cells.by_unit(types, pilot.n_states, cells.size * stays).T @ pilot.factors
-    fixed = fixed_totals, sums.astype(np.float32), exposure.astype(np.float32)
-    problem = _Problem(pilot, free, state_in_type, starts, traced[free], *fixed, *lengths)
-    chains = runner.run(problem, rng, sum(lengths), "types")
-    totals, log_likelihood, markers = map(np.array, zip(*chains, strict=True))
+    free = np.flatnonzero(~stays)
+    fixed_totals = sum_by(states[stays], traced[stays], len(state_type))
+    totals, markers = np.tile(fixed_totals, (runner.n_chains, settings.n_draws, 1, 1)), None
+    if len(free) or settings.select_genes:
+        state_in_type = np.full((len(free), state_type.max() + 1), -1)
+        for drawn in (*pooled[free].T, states[free]):
+            state_in_type[np.arange(len(free)), state_type[drawn]] = drawn
+        pilot = fitted_to(cells, types, state_type.max() + 1, settings, rng)
+        starts, lengths = state_type[draws[free, :, 0]], (settings.n_warmup, settings.n_draws)
+        problem = _Problem(
+            pilot, free, state_in_type, starts, traced[free], len(state_type), *lengths
+        )
+        chains = runner.run(problem, rng, sum(lengths), "types")
+        totals += [chain.totals for chain in chains]
+        if settings.select_genes:
+            markers = np.mean([chain.marker_probability for chain in chains], axis=0)
     dispersion = _dispersion(counts, cells.size_factor, states, len(state_type))
-    traces = _traces(sample.genes[genes], totals, dispersion, log_likelihood, rng)
-    return traces, markers.mean(axis=0) if settings.select_genes else None
+    return _traces(sample.genes[genes], totals, dispersion, rng), markers
 
 
 def fitted_to(
@@ -137,7 +127,6 @@ def _traces(
     genes: NDArray,
     totals: NDArray,
     dispersion: NDArray,
-    log_likelihood: NDArray,
     rng: np.random.Generator,
 ) -> Traces:
     """Draw each state's mean counts and share, given each draw's labels, under Jeffreys' priors."""
@@ -146,7 +135,8 @@ def _traces(
     effects = np.log(drawn / np.where(exposure > 0, exposure, 1))
     shares = rng.standard_gamma(sizes[..., 0] + 0.5)
     shares /= shares.sum(axis=-1, keepdims=True)
-    scalars = {"log_likelihood": log_likelihood}
+    fit = (counts * effects - drawn) / dispersion
+    scalars = {"log_likelihood": np.where(exposure > 0, fit, 0).sum(axis=(2, 3))}
     return Traces(
         genes, effects.swapaxes(2, 3).astype(np.float32), shares.astype(np.float32), scalars
     )

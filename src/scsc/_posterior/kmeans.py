@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._posterior.partitions import without_gaps
+from scsc._posterior.two_means import cut_from_far_seeds
 from scsc._sums import means_by
 
 LLOYD_STEPS = 3
@@ -26,13 +27,6 @@ def rounds(n_clusters: int, n_tiles: int) -> Iterator[int]:
     return iter(range(max(int(np.ceil(np.log2(n_tiles / n_clusters))), 0) + 1))
 
 
-def cut_from_far_seeds(centred: NDArray, rng: np.random.Generator) -> NDArray:
-    """Which points form the second half. The seeds lie far out, where a rare type would."""
-    reach = np.einsum("ij,ij->i", centred, centred) + 1e-12
-    seeds = np.argpartition(rng.standard_exponential(len(centred)) / reach, 1)[:2]
-    return two_means(centred, seeds)[0]
-
-
 def halve(
     points: NDArray,
     labels: NDArray,
@@ -45,9 +39,10 @@ def halve(
     labels, sizes = labels.copy(), np.bincount(labels)
     members = np.split(np.argsort(labels.astype(np.int16), kind="stable"), np.cumsum(sizes)[:-1])
     largest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= fewest)]
+    centres = means_by(labels, points)
     for new, old in zip(range(len(sizes), at_most), largest, strict=False):
-        own = points[members[old]]
-        own -= own.mean(axis=0)
+        own = points.take(members[old], axis=0)
+        own -= centres[old]
         labels[members[old][cut(own, rng)]] = new
     return labels
 
@@ -62,18 +57,3 @@ def nearest(points: NDArray, centres: NDArray) -> NDArray:
     closeness = points @ centres.T
     closeness -= np.square(centres).sum(axis=1) / 2
     return without_gaps(closeness.argmax(axis=1))
-
-
-def two_means(points: NDArray, seeds: NDArray, n_steps: int = 4) -> tuple[NDArray, NDArray]:
-    """Lloyd's steps from the two rows ``seeds``, which stay on their sides.
-
-    Returns which points go with the second seed, and the two centres.
-    """
-    centres, total = points[seeds].astype(float), points.sum(axis=0, dtype=float)
-    for _ in range(n_steps):
-        line = centres[1] - centres[0]
-        second = points @ line.astype(points.dtype) > centres.mean(axis=0) @ line
-        second[seeds] = False, True
-        n_second, of_second = np.count_nonzero(second), second.astype(points.dtype) @ points
-        centres = np.array([(total - of_second) / (len(points) - n_second), of_second / n_second])
-    return second, centres

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from scsc._posterior.kmeans import halve, two_means
+from scsc._posterior.kmeans import halve
+from scsc._posterior.two_means import two_means
 
 _MOST_PIECES = 128
 _JUDGED_POINTS = 500

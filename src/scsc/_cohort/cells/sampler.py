@@ -58,11 +58,10 @@ class Sampler:
         self.weights = StateWeights(shares, np.argsort(-shares, kind="stable"), 1.0, concentration)
         self.log_proportions = np.tile(np.log(shares), (cells.n_units, 1))
 
-    def update_parameters(self, factors: bool = True) -> None:
+    def update_parameters(self) -> None:
         """Draw all but the cells' states."""
         self.update_rates()
-        if factors:
-            self.update_factors()
+        self.update_factors()
         self.update_shared_weights()
         self.update_proportions()
 

@@ -22,7 +22,7 @@ _PRIOR_COUNTS = 2  # A tile borrows this much from those that it touches, for ea
 def first_tiles(
     points: NDArray, labels: NDArray, n_tiles: int, rng: np.random.Generator
 ) -> NDArray:
-    """Bisecting k-means that makes only its clearest cuts, or a common type would take all tiles."""
+    """Bisecting k-means with only its clearest cuts, or a common type would take all tiles."""
     goal = labels.max() + 1
     while goal < n_tiles:
         is_even = 2 * goal <= _EVEN_SHARE * n_tiles

@@ -8,12 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._cohort.types.genes import compare_rates, markers, room_for_genes, switches
 from scsc._cohort.types.profiles import Profiles
 from scsc._mcmc.jit import inline, kernel
-
-_N_MARKERS = 10
-_LEAST_DETECTED = np.float32(0.05)
-_ONE = np.float32(1)
 
 
 class Measures(NamedTuple):
@@ -63,14 +60,14 @@ def measure(
 ) -> NDArray:
     """Fields of ``Measures`` x ``others``."""
     table, total = np.empty((15, len(others))), unit_sizes.sum()
-    scratch = np.empty((4, sets.counts.shape[1]), np.float32)
+    room = room_for_genes(sets)
     for pair, other in enumerate(others):
         n_one, n_other = sets.size[one], sets.size[other]
         smaller, contact = min(n_one, n_other), sets.contact[one, other]
         distance, spread, shift = _along_line(sets, one, other, within)
-        excess, moved, both, above_noise = _compare_rates(sets, one, other, scratch[0])
-        strongest = _N_MARKERS * _mean_of_largest(scratch[0], False)
-        markers, switches = _weaker_markers(sets, one, other, scratch)
+        divergence, turnover, strongest, concentration = compare_rates(sets, one, other, room)
+        weaker_markers = min(markers(sets, one, other, room), markers(sets, other, one, room))
+        weaker_switches = min(switches(sets, one, other, room), switches(sets, other, one, room))
         apart = _apart(sets, one, other, unit_sizes), _apart(sets, other, one, unit_sizes)
         n_units = min(_spread_over_units(sets, one), _spread_over_units(sets, other))
         # Each small constant is where the measure stops being more than noise.
@@ -79,12 +76,12 @@ def measure(
             math.log(contact * total / (n_one * n_other) + 0.03),
             math.log(distance),
             math.log(distance / spread + 0.1),
-            math.log(excess / both + 0.001),
-            math.log(moved / both + 0.001),
-            math.log(markers + 0.1),
-            math.log(max(switches, 0.0) + 0.05),
+            math.log(divergence + 0.001),
+            math.log(turnover + 0.001),
+            math.log(weaker_markers + 0.1),
+            math.log(weaker_switches + 0.05),
             math.log(strongest + 0.1),
-            math.log((strongest + 1e-3) / (above_noise + 1e-3)),
+            math.log(concentration),
             smaller,
             min(apart),
             min(max(2.5 - n_units, 0.0), 1.0),
@@ -124,69 +121,6 @@ def _quadratic(matrix: NDArray, vector: NDArray) -> float:
             inner += matrix[row, column] * vector[column]
         total += inner * vector[row]
     return total
-
-
-@inline
-def _compare_rates(
-    sets: Profiles, a: int, b: int, by_gene: NDArray
-) -> tuple[float, float, float, float]:
-    """Sums over genes: chi-squared less its noise, absolute differences, rates, and ``by_gene``.
-
-    That is filled with each gene's chi-squared where it exceeds the noise.
-    """
-    excess = moved = both = above_noise = np.float32(0)
-    for gene in range(sets.damped.shape[1]):
-        per_a, per_b = _ONE / sets.damped_exposure[a, gene], _ONE / sets.damped_exposure[b, gene]
-        x, y = sets.damped[a, gene] * per_a, sets.damped[b, gene] * per_b
-        own = ((x - y) * (x - y) - x * per_a - y * per_b) / (x + y + np.float32(0.01))
-        by_gene[gene] = max(own, np.float32(0))
-        excess += own
-        above_noise += by_gene[gene]
-        moved += abs(x - y)
-        both += x + y
-    return max(float(excess), 0.0), float(moved), float(both) + 1e-9, float(above_noise)
-
-
-@inline
-def _weaker_markers(sets: Profiles, a: int, b: int, scratch: NDArray) -> tuple[float, float]:
-    per_a, per_b = np.float32(1 / (sets.size[a] + 2)), np.float32(1 / (sets.size[b] + 2))
-    up, down, on, off = scratch[0], scratch[1], scratch[2], scratch[3]
-    for gene in range(len(on)):
-        on[gene] = sets.detected[a, gene] * per_a - sets.detected[b, gene] * per_b
-        off[gene] = -on[gene]
-    _fold_changes(sets, a, b, per_a, up)
-    _fold_changes(sets, b, a, per_b, down)
-    markers = min(_mean_of_largest(up, True), _mean_of_largest(down, True))
-    return markers, min(_mean_of_largest(on, False), _mean_of_largest(off, False))
-
-
-@inline
-def _fold_changes(sets: Profiles, high: int, low: int, per_cell: float, folds: NDArray) -> None:
-    for gene in range(len(folds)):
-        fold = sets.counts[high, gene] * sets.exposure[low, gene]
-        fold /= sets.exposure[high, gene] * (sets.counts[low, gene] + _ONE)
-        is_expressed = sets.detected[high, gene] * per_cell > _LEAST_DETECTED
-        folds[gene] = max(fold, _ONE) if is_expressed else _ONE
-
-
-@kernel
-def _mean_of_largest(values: NDArray, of_logs: bool) -> float:
-    largest = np.empty(min(_N_MARKERS, len(values)), np.float32)
-    for place in range(len(largest)):
-        largest[place] = -np.inf
-    least = largest[0]
-    for gene in range(len(values)):
-        if values[gene] > least:
-            place = 1
-            while place < len(largest) and largest[place] < values[gene]:
-                largest[place - 1] = largest[place]
-                place += 1
-            largest[place - 1] = values[gene]
-            least = largest[0]
-    total = 0.0
-    for value in largest:
-        total += math.log(value) if of_logs else float(value)
-    return total / len(largest)
 
 
 @inline

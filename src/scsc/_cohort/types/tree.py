@@ -18,26 +18,35 @@ class Sets:
     def __init__(self, profiles: Profiles, mixed: float) -> None:
         self.profiles, n = profiles.copy(), len(profiles.size)
         self._fixed = within_covariance(profiles), profiles.by_unit.sum(axis=0)
-        self._table = np.zeros((len(Measures._fields), n, n))
-        self._is_current = np.zeros(n, bool)
+        self._table, self._heights = np.zeros((len(Measures._fields), n, n)), np.zeros((n, n))
         for one in range(1, n):
-            self.compare(one, np.arange(one))
-        self._is_current[0] = True
-        self.usual = self._context(mixed)
-
-    def compare(self, one: int, others: NDArray) -> Measures:
-        if not self._is_current[one]:
-            measured = measure(self.profiles, one, others, *self._fixed)
-            self._table[:, one, others] = self._table[:, others, one] = measured
-            self._is_current[one] = True
-        return Measures(*self._table[:, one, others])
+            self._measure(one, np.arange(one))
+        self.usual, self._is_current = self._context(mixed), np.ones(n, bool)
+        first, second = np.triu_indices(n, 1)
+        self._judge(first, second)
 
     def heights(self, one: int, others: NDArray) -> NDArray:
-        return rule.heights(self.compare(one, others), self.usual)
+        """After ``pool``, this must first be asked of the kept set and all that remain."""
+        if not self._is_current[one]:
+            self._measure(one, others)
+            self._judge(one, others)
+            self._is_current[one] = True
+        return self._heights[one, others]
+
+    def measures(self, one: NDArray | int, others: NDArray) -> Measures:
+        return Measures(*self._table[:, one, others])
 
     def pool(self, kept: int, gone: int) -> None:
         self.profiles.pool(kept, gone)
         self._is_current[kept] = False
+
+    def _measure(self, one: int, others: NDArray) -> None:
+        measured = measure(self.profiles, one, others, *self._fixed)
+        self._table[:, one, others] = self._table[:, others, one] = measured
+
+    def _judge(self, one: NDArray | int, others: NDArray) -> None:
+        found = rule.heights(self.measures(one, others), self.usual)
+        self._heights[one, others] = self._heights[others, one] = found
 
     def _context(self, mixed: float) -> rule.Context:
         size, contact, table = self.profiles.size, self.profiles.contact, self._table

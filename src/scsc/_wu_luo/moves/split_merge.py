@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from scsc._mcmc.metropolis import accepts
 from scsc._mcmc.nested_weights import log_label_prior
-from scsc._posterior.kmeans import two_means
+from scsc._posterior.two_means import two_means
 from scsc._wu_luo.likelihood.passes import CountLikelihood
 from scsc._wu_luo.moves.laplace import climb_from_prior, log_importance
 from scsc._wu_luo.position import Position

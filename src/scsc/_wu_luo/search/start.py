@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.nested_weights import StateWeights
-from scsc._posterior.kmeans import LLOYD_STEPS, cut_from_far_seeds, halve, nearest, rounds
+from scsc._posterior.kmeans import LLOYD_STEPS, halve, nearest, rounds
+from scsc._posterior.two_means import cut_from_far_seeds
 from scsc._priors import TwoLevelPriors
 from scsc._sums import means_by
 from scsc._wu_luo.counts import SortedCounts
