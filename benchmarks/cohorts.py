@@ -19,6 +19,7 @@ FILES = (
     *("tms_liver", "li_cell_lines", "zheng_sorted", "stoeckius_hashing", "mixology"),
 )
 _COPY_CELLS = 4000
+_SHALLOW = ((300, 150, 0.15), (700, 60, 0.3), (1000, 300, 0.1), (2500, 120, 0.2), (5000, 30, 0.7))
 # Labels that their authors took as one population. Others, such as "hepatocyte", are lineages.
 _SINGLE_TYPES = {
     "kang_16": ["CD14 Mono"],
@@ -97,6 +98,9 @@ def _copies(name, whole, rng):
         held = rng.random((n_types, n_subjects)) < 0.35
         held[rng.permutation(n_types)[: -(-n_types // 2)]] = True
         yield "private types", adata[held[types, subjects]]
+    if 4 <= n_types <= 25 and n_subjects >= 4:
+        side = rng.permutation(n_subjects)[subjects] % 2
+        yield "siblings apart", adata[~_other_sibling(adata, side)]
     if n_types >= 8:
         lineages = _lineages(adata)
         tissue = sum(n * adata.obs["cell_type"].isin(own) for n, own in enumerate(lineages, 1))
@@ -123,6 +127,8 @@ def _simulated():
     yield "only one", cohort(n_cell_types=1, rng=104)
     yield "only one, varied", cohort(n_cell_types=1, within_type_variation=0.4, rng=105)
     yield "only one, small", cohort(200, 500, 4, 1, rng=106)
+    for seed, (n_cells, n_genes, mean) in enumerate(_SHALLOW):
+        yield f"only one, shallow {seed}", _noise(n_cells, n_genes, mean, 140 + seed)
     yield "many types", cohort(6000, n_cell_types=14, rng=107)
     yield "large", cohort(12_000, n_subjects=100, rng=108)
     yield "rare", cohort(12_000, n_cell_types=5, rarest_ratio=0.012, rng=109)
@@ -159,6 +165,13 @@ def _plain(rng):
     counts = sparse.csr_array(rng.poisson(np.exp(rng.normal(logs, rng.uniform(0.1, 0.5)))))
     obs = pd.DataFrame({"subject": subjects, "cell_type": types}).rename(index=str)
     return AnnData(counts, obs=obs)
+
+
+def _noise(n_cells, n_genes, mean, seed):
+    rng = np.random.default_rng(seed)
+    logs = rng.normal(np.log(mean), 1, n_genes) + rng.normal(0, 0.3, (n_cells, 1))
+    obs = pd.DataFrame({"subject": rng.integers(6, size=n_cells), "cell_type": 0})
+    return AnnData(sparse.csr_array(rng.poisson(np.exp(logs))), obs=obs.rename(index=str))
 
 
 def _counts(adata):
@@ -201,13 +214,28 @@ def _with_background(adata, rng):
     return AnnData(sparse.csr_array(counts), obs=adata.obs.copy())
 
 
-def _lineages(adata):
-    """The labels of the two largest of three groups of similar types."""
+def _similarity_tree(adata):
+    """Each cell's code, the labels, and a linkage of those."""
     codes, labels = pd.factorize(adata.obs["cell_type"])
     counts = _counts(adata)
     logs = np.log1p(counts[:, variable_genes(counts, 1000)].toarray().astype(np.float32))
     means = means_by(codes, logs / (logs.mean(axis=1, keepdims=True) + 1e-6))
-    group = fcluster(linkage(means - means.mean(axis=0), "average", "cosine"), 3, "maxclust")
+    return codes, labels, linkage(means - means.mean(axis=0), "average", "cosine")
+
+
+def _other_sibling(adata, side):
+    """Of two types that are each other's closest, each side of the subjects lacks one."""
+    codes, labels, tree = _similarity_tree(adata)
+    siblings = tree[tree[:, 3] == 2, :2].astype(int)
+    lacked_by = np.full(len(labels), -1)
+    lacked_by[siblings] = 0, 1
+    return lacked_by[codes] == side
+
+
+def _lineages(adata):
+    """The labels of the two largest of three groups of similar types."""
+    codes, labels, tree = _similarity_tree(adata)
+    group = fcluster(tree, 3, "maxclust")
     sizes = np.bincount(group[codes])
     chosen = [g for g in np.argsort(-sizes) if (group == g).sum() >= 2 and sizes[g] >= 250]
     return [labels[group == g] for g in chosen[:2]]

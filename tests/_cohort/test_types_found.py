@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score as ari
 
 import scsc
-from scsc.datasets import simulate_cohort
+from scsc.datasets import simulate_cohort, simulate_wu_luo
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(subgroup|subject).*:UserWarning")
 SMALL = {"density": 0.3, "rarest_ratio": 0.4, "marker_fraction": 0.1}
@@ -66,8 +66,20 @@ def test_one_simulated_type_stays_one():
 
 
 @pytest.mark.slow
+def test_faint_types_are_found():
+    obs = fit(simulate_cohort(type_effect=0.7))
+    assert ari(obs["cell_type"], obs["scsc_subtype"]) > 0.7
+
+
+@pytest.mark.slow
+def test_subgroups_that_differ_as_much_as_types_split_none():
+    obs = fit(simulate_wu_luo("markers_50", rng=1))
+    assert ari(obs["cell_type"], obs["scsc_cell_type"]) > 0.99
+
+
+@pytest.mark.slow
 def test_a_type_of_one_cell_in_200_is_found():
-    adata = simulate_cohort(20_000, n_cell_types=5, rarest_ratio=0.007, composition_effect=0)
+    adata = simulate_cohort(20_000, n_cell_types=5, rarest_ratio=0.007, composition_effect=0, rng=2)
     assert (adata.obs["cell_type"] == "cell_type_5").mean() < 0.0055
     assert f1(fit(adata), "cell_type_5") > 0.85
 

@@ -2,7 +2,7 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 
 from scsc._posterior.agglomeration import agglomerate, cut_tree
-from scsc._posterior.kmeans import two_means
+from scsc._posterior.two_means import two_means
 from scsc._posterior.types import StateTree, type_probabilities, types_by_draw
 
 SIZES = np.array([50, 30, 20])

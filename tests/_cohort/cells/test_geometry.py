@@ -6,7 +6,6 @@ from scipy.spatial.distance import cdist
 
 from scsc._cohort.cells.alignment import correct, unit_shifts
 from scsc._cohort.cells.neighbours import nearest_neighbours
-from scsc._posterior.kmeans import tile
 
 CENTRES = np.eye(12, dtype=np.float32)
 NO_BATCH = np.zeros((4, 0), int)
@@ -24,19 +23,19 @@ def test_neighbours_are_exact(n):
     np.testing.assert_array_equal(found, np.argsort(cdist(points, points))[:, 1:11])
 
 
-def test_a_rare_type_gets_a_tile_of_its_own():
-    rng, types = np.random.default_rng(0), np.repeat([0, 1, 2], [2000, 1000, 15])
-    tiles = tile(cloud(types, rng), np.zeros(len(types), int), 32, rng)
-    assert tiles.max() == 31
-    assert not np.isin(tiles[types < 2], tiles[types == 2]).any()
-
-
 def test_a_shift_that_all_of_a_subjects_types_share_is_found():
     rng, (unit, types) = np.random.default_rng(0), np.divmod(np.arange(1600) % 16, 4)
     true = 0.5 * (CENTRES[4:8] - CENTRES[4:8].mean(axis=0))
     shifts, mixed = unit_shifts(cloud(types, rng) + true[unit], unit, NO_BATCH, rng)
     assert mixed == 1
     np.testing.assert_allclose(shifts - shifts.mean(axis=0), true, atol=0.08)
+
+
+def test_a_shift_larger_than_the_first_split_of_the_types_is_found():
+    rng, (unit, types) = np.random.default_rng(0), np.divmod(np.arange(1600) % 16, 4)
+    true = 0.55 * np.outer(unit % 2 - 0.5, CENTRES[4:].sum(axis=0)).astype(np.float32)
+    shifts, _ = unit_shifts(cloud(types, rng) + true, unit, NO_BATCH, rng)
+    assert np.abs(shifts[unit] - true).max() < 0.1
 
 
 def test_sorted_samples_are_not_shifted():

@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 
 from scsc._cohort.types.consensus import pool_chains
 from scsc._posterior.agglomeration import cut_tree
+from scsc._posterior.types import LEVEL_RESOLUTIONS
 
 TILES = np.repeat(np.arange(3), [50, 30, 20])
 
@@ -39,10 +41,11 @@ def test_states_are_bounded_and_empty_ones_hand_on_their_draws():
     assert places[empty] == places[first] == 1
 
 
-def test_a_tile_that_each_chain_joins_to_another_type_is_no_type():
+@pytest.mark.parametrize("resolution", LEVEL_RESOLUTIONS.values())
+def test_a_tile_that_each_chain_joins_to_another_cluster_is_none(resolution):
     def joined_to(host):
-        return np.array([[host, 2, 0.8, 2], [1 - host, 3, 6.0, 3]])
+        return np.array([[host, 2, 0.8 / resolution, 2], [1 - host, 3, 6.0, 3]])
 
     consensus = pool_chains([TILES] * 5, [joined_to(host) for host in (0, 0, 0, 1, 1)], 64)
-    first, second, stray = consensus.whole_tree().cut(1)[consensus.state_of_tile[0]]
+    first, second, stray = consensus.whole_tree().cut(resolution)[consensus.state_of_tile[0]]
     assert first == stray != second

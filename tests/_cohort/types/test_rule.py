@@ -7,14 +7,13 @@ from scipy import sparse
 from scsc._cohort.cells.data import Cells
 from scsc._cohort.cells.embedding import fit_projection, project
 from scsc._cohort.cells.sparse import select_genes
-from scsc._cohort.search import lay_out
+from scsc._cohort.search import Search, lay_out
 from scsc._cohort.types import rule
-from scsc._cohort.types.measures import Measures
-from scsc._cohort.types.profiles import profile_states
 from scsc._cohort.types.tree import Sets, join_states
+from scsc._mcmc.chains import Chain
 from scsc._posterior.agglomeration import cut_tree
-from scsc._posterior.kmeans import tile
-from scsc._posterior.partitions import contingency
+from scsc._posterior.partitions import contingency, without_gaps
+from scsc._priors import TwoLevelPriors
 
 N = 1200
 UNIT, TYPE = np.divmod(np.arange(N) % 24, 4)
@@ -31,10 +30,10 @@ def profiles(types=TYPE, unit=UNIT, depth=1.0, n_genes=400, response=None):
     rows = select_genes(sparse.csr_array(counts), np.arange(n_genes))
     sizes = rows.totals() / np.median(rows.totals())
     cells = Cells.of(rows, sizes, unit, np.zeros((unit.max() + 1, 0), int))
-    geometry = lay_out(cells, project(fit_projection(rows, sizes), rows, sizes), 1, rng)
-    tiles = tile(geometry.points, np.zeros(N, int), 32, rng)
-    factors = np.ones((cells.n_units, n_genes), np.float32)
-    return profile_states(cells, geometry, tiles, factors), geometry.mixed, tiles
+    (geometry,) = lay_out(cells, project(fit_projection(rows, sizes), rows, sizes), 1, 1, rng)
+    search = Search(cells, [geometry], 32, "many", TwoLevelPriors(), False)
+    sampler = search.sample(Chain(0, rng), geometry)
+    return search.profile(sampler, geometry), geometry.mixed, without_gaps(sampler.states)
 
 
 def assert_types(truth, found):
@@ -70,11 +69,14 @@ def test_a_response_that_all_types_show_splits_none():
 
 @pytest.mark.parametrize(
     ("measure", "sign"),
-    [("contact", -1), ("divergence", 1), ("gap", 1), ("markers", 1), ("switches", 1)],
+    [
+        ("contact", -1),
+        *((name, 1) for name in ("divergence", "gap", "markers", "switches", "concentration")),
+    ],
 )
 def test_each_measure_counts_in_its_own_direction(measure, sign):
     sets = Sets(*profiles()[:2])
-    pair = sets.compare(0, np.arange(1, 32))
+    pair = sets.measures(0, np.arange(1, 12))
     pair = pair._replace(apart=0 * pair.apart, company=pair.company + 9)  # No clear gap decides.
     more = pair._replace(**{measure: getattr(pair, measure) + 0.5})
     change = sign * (rule.heights(more, sets.usual) - rule.heights(pair, sets.usual))
@@ -87,12 +89,30 @@ def test_joined_sets_are_measured_as_if_they_had_been_one():
     sets.pool(0, 1)
     swapped = Sets(*profiles()[:2])
     swapped.pool(1, 0)
-    others = np.arange(2, 32)
-    np.testing.assert_allclose(sets.compare(0, others), swapped.compare(1, others), atol=1e-6)
-    assert len(sets.compare(0, others)) == len(Measures._fields)
+    others = np.arange(2, 12)
+    np.testing.assert_allclose(sets.heights(0, others), swapped.heights(1, others), rtol=1e-5)
+    np.testing.assert_allclose(sets.measures(0, others), swapped.measures(1, others), atol=1e-6)
 
 
-@pytest.mark.parametrize(("root", "stretched"), [(0.7, 0.7), (1.1, rule.CLEAR_ROOT), (3, 3)])
-def test_only_a_weak_but_real_root_is_stretched(root, stretched):
-    linkage = np.array([[0, 1, root, 2], [2, 3, 9, 3]])  # A few odd cells do not count as the root.
-    assert root * rule.stretch(linkage, np.array([500, 400, 5])) == pytest.approx(stretched)
+def test_the_genes_measures_are_those_of_the_plain_formulas():
+    sets = profiles(n_genes=120)[0]
+    found = Sets(sets, 1.0).measures(0, np.array([1]))
+    rates, exposure = sets.damped[:2] / sets.damped_exposure[:2], sets.damped_exposure[:2]
+    excess = (np.diff(rates, axis=0)[0] ** 2 - (rates / exposure).sum(0)) / (rates.sum(0) + 0.01)
+    strongest = np.sort(excess.clip(0))[-10:].sum()
+    rises = np.sort(np.diff(sets.detected[:2] / (sets.size[:2, None] + 2), axis=0)[0])
+    switches = min(rises[-10:].clip(0).mean(), (-rises[:10]).clip(0).mean())
+    assert np.exp(found.strongest) == pytest.approx(strongest + 0.1, rel=1e-3)
+    assert np.exp(found.concentration) == pytest.approx(strongest / excess.clip(0).sum(), rel=1e-2)
+    assert np.exp(found.switches) == pytest.approx(switches + 0.05, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("root", "mixed", "stretched"),
+    [(0.45, 1, 0.45), (1.1, 1, rule.CLEAR_ROOT), (1.1, 0, 1.1), (3, 1, 3)],
+)
+def test_only_a_weak_but_real_root_is_stretched(root, mixed, stretched):
+    # A few odd cells do not count as the root, and slices of one cloud stay where they are.
+    linkage = np.array([[0, 1, 0.4, 2], [2, 4, root, 3], [3, 5, 9, 4]])
+    heights = rule.stretched(linkage, np.array([250, 250, 400, 5]), mixed)
+    assert heights[:2] == pytest.approx([0.4, stretched])

@@ -15,31 +15,37 @@ from numpy.typing import NDArray
 from scsc._cohort.types.measures import Measures
 
 WEIGHTS = {
-    "intercept": -1.32,
-    "contact": 0.72,
-    "gap": -1.76,
-    "switches": -1.27,
-    "divergence": -0.76,
-    "near markers": 1.63,
-    "near divergence": -1.29,
-    "few cells x purity": -1.28,
-    "many cells x contact": -0.92,
-    "many cells x markers": -4.0,
-    "many cells x strongest": -0.28,
-    "many cells x concentration": -1.76,
-    "many cells x divergence": 1.23,
-    "company x modularity": -0.31,
-    "apart": -1.34,
-    "apart x turnover": -6.27,
-    "apart x shifted": 0.84,
-    "sorted, lone": -7.14,
-    "sorted, lone x divergence": -4.06,
-    "sorted, company": 0.8,
+    "intercept": -2.51,
+    "contact": 0.86,
+    "gap": -1.57,
+    "switches": -1.39,
+    "divergence": -0.63,
+    "near markers": 1.76,
+    "near divergence": -1.28,
+    "far distance": -3.43,
+    "few cells x purity": -0.71,
+    "many cells x contact": -1.03,
+    "many cells x markers": -4.3,
+    "many cells x strongest": -0.35,
+    "many cells x concentration": -1.81,
+    "many cells x divergence": 1.21,
+    "company x modularity": -0.39,
+    "apart": -3.21,
+    "apart x turnover": -7.39,
+    "apart x shifted": 4.14,
+    "sorted, lone": -7.02,
+    "sorted, lone x divergence": -3.92,
+    "sorted, company": 0.93,
 }
-BOUNDS = {"near markers": (0.2, 1.6), "near divergence": (-6.0, -2.0), "purity": (-0.8, 0.0)}
+BOUNDS = {
+    "near markers": (0.2, 1.6),
+    "near divergence": (-6.0, -2.0),
+    "far distance": (-1.0, -0.3),
+    "purity": (-0.8, 0.0),
+}
 """About the range of the real cohorts. Beyond it, a straight line would only be a guess."""
 
-JOINING_ODDS = 0.25
+JOINING_ODDS = 0.3
 """The log odds that a join needs. A lost type costs the user more than a split one."""
 CLEAR_GAP = 5.5
 """Sets this far apart in the same subjects are two types, however faint their markers."""
@@ -84,6 +90,8 @@ def terms(pair: Measures, usual: Context) -> dict[str, NDArray | float]:
         "divergence": together * (pair.divergence - near.divergence),
         "near markers": together * _bounded("near markers", near.markers),
         "near divergence": together * _bounded("near divergence", near.divergence),
+        # In one cloud of noise even the far tiles lie close, though each has a gene of its own.
+        "far distance": _bounded("far distance", far.distance),
         # A few cells that were chosen for lying together differ by chance.
         "few cells x purity": few * _bounded("purity", purity),
         # In many cells single genes are well measured, and types differ in a few of them.
