@@ -28,7 +28,8 @@ from scsc._posterior.partitions import contingency, without_gaps
 from scsc._priors import TwoLevelPriors
 
 FILE_WEIGHT = 4  # Of a file as published, against one of its copies.
-REAL_DESIGN = "mixology:a type each"  # The only copy with real protocols inside each subject.
+WEIGHTS_OF_DESIGNS = {"tung_one_line": 12, "mixology:a type each": 4}
+"""The only real cases of one population in separate samples, and of protocols inside a subject."""
 SIZE_POWER = 0.6  # A join counts by the smaller set's cells: between ARI's 1 and F1's 0.
 RIDGE = 3e-4
 
@@ -45,7 +46,7 @@ def examples(name, adata):
     rng, counts = np.random.default_rng(0), read_counts(adata, None, n_jobs=1)
     units = read_units(adata, None, "subject", options(name).get("batch_key"))[0]
     cohort = Cohort(counts, read_size_factors(adata, None, "library", counts), units)
-    is_file = ":" not in name or name == REAL_DESIGN
+    total = WEIGHTS_OF_DESIGNS.get(name, 1 if ":" in name else FILE_WEIGHT)
     with serial_libraries():
         sample = draw_sample(cohort, 2000, None, rng)
         cells, truth = sample.cells, pd.factorize(adata.obs["cell_type"])[0][sample.rows]
@@ -56,14 +57,14 @@ def examples(name, adata):
             cells, [geometry], default_tiles(len(cells)), "many", TwoLevelPriors(), False
         )
         joins = []
-        for own in rng.spawn(4 if is_file else 1):
+        for own in rng.spawn(min(total, 4)):
             sampler = search.sample(Chain(0, own), geometry)
             sets = Sets(search.profile(sampler, geometry), geometry.mixed)
             pairs, same = candidate_joins(sets, contingency(without_gaps(sampler.states), truth))
             joins.append((pd.DataFrame(rule.terms(pairs, sets.usual)), same, pairs.smaller))
     terms, same, smaller = zip(*joins, strict=True)
     weight = np.concatenate(smaller) ** SIZE_POWER
-    weight *= (FILE_WEIGHT if is_file else 1) / weight.sum()
+    weight *= total / weight.sum()
     return name, Examples(pd.concat(terms), np.concatenate(same), weight)
 
 
