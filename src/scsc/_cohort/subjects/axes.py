@@ -124,7 +124,7 @@ def _programmes(loadings: NDArray, variances: NDArray) -> NDArray:
     scaled, turn = (loadings - loadings.mean(axis=0)) * deviations, np.eye(len(variances))
     for _ in range(_ROTATION_STEPS):
         turned = scaled @ turn
-        signs = np.where(np.vecdot(turned * turned, turned, axis=0) < 0, -1, 1)
+        signs = np.where(np.vecdot(np.square(turned.T), turned.T) < 0, -1, 1)
         left, _, right = np.linalg.svd(scaled.T @ np.square(np.maximum(turned * signs, 0)))
         turn = left @ right
     pattern = deviations[:, None] * turn

@@ -72,5 +72,5 @@ def _squared_steps(profiles: Profiles, known: NDArray, own_rows: NDArray) -> NDA
 
 def _oddness(squares: NDArray, variance: NDArray, noise: NDArray) -> NDArray:
     beyond = np.maximum(np.sqrt(squares / (variance + noise)) - _USUAL_STEP, 0)
-    n_measured = max(np.count_nonzero(np.isfinite(noise[0])), 1)
+    n_measured = max(int(np.isfinite(noise[0]).sum()), 1)
     return np.vecdot(beyond, beyond) / n_measured + _CHANCE / np.sqrt(n_measured)
