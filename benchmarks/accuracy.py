@@ -21,12 +21,15 @@ RESOLUTIONS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.5)
 FIXED_RESOLUTION = 0.2  # The best single one over these files.
 SURE = 0.99
 CONSTANTS = {
-    "types.rule.JOINING_ODDS": (0.0, 0.8),
-    "types.rule.CLEAR_GAP": (4.0, 6.0),
+    "types.rule.JOINING_ODDS": (0.0, 0.6),
+    "types.rule.CLEAR_GAP": (4.5, 7.0),
     "types.rule.CLEAR_ROOT": (1.0, 2.0),
     "cells.embedding.N_COMPONENTS": (20,),
+    "cells.embedding._CHANCE_MULTIPLE": (0.01, 10),
     "cells.neighbours.N_NEIGHBOURS": (20,),
     "cells.alignment._SORTED_COHORT": ((0.1, 0.2), (0.5, 0.7)),
+    "cells.start._PRIOR_COUNTS": (5,),
+    "search.N_CORRECTIONS": (0,),
     "search.N_SWEEPS": (10,),
 }
 

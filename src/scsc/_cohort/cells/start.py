@@ -14,8 +14,8 @@ from scsc._posterior.kmeans import LLOYD_STEPS, halve, reassign
 from scsc._posterior.partitions import without_gaps
 from scsc._sums import means_by
 
-_EVEN_SHARE = 0.25  # Of the tiles, these come from halving every cluster.
-_GROWTH = 1.6
+_SHARES = (1 / 128, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 0.42, 0.66, 0.87, 1.0)
+"""Of the tiles, after each round. The steps shrink, as ever fewer clear cuts are left to make."""
 _PRIOR_COUNTS = 2  # A tile borrows this much from those that it touches, for each gene.
 
 
@@ -23,10 +23,8 @@ def first_tiles(
     points: NDArray, labels: NDArray, n_tiles: int, rng: np.random.Generator
 ) -> NDArray:
     """Bisecting k-means with only its clearest cuts, or a common type would take all tiles."""
-    goal = labels.max() + 1
-    while goal < n_tiles:
-        is_even = 2 * goal <= _EVEN_SHARE * n_tiles
-        goal = min(2 * goal if is_even else int(np.ceil(_GROWTH * goal)), n_tiles)
+    goals = np.unique(np.ceil(np.multiply(_SHARES, n_tiles)).astype(int))
+    for goal in goals[goals > labels.max() + 1]:
         halves = halve(points, labels, 2 * labels.max() + 2, rng)
         labels = _keep_clearest(points, labels, halves, goal)
         for _ in range(LLOYD_STEPS):

@@ -1,4 +1,4 @@
-"""How two sets of cells differ. No measure is in units of depth or of the number of genes."""
+"""How two sets of cells differ."""
 
 from __future__ import annotations
 
