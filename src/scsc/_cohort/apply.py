@@ -21,7 +21,8 @@ from scsc._cohort.result import CellLabels
 from scsc._cohort.sample import Cohort
 from scsc._mcmc.threads import serial_libraries
 from scsc._posterior.kmeans import tile
-from scsc._posterior.partitions import contingency, weighted_quantile
+from scsc._posterior.partitions import contingency
+from scsc._posterior.quantiles import weighted_quantile
 from scsc._priors import TwoLevelPriors
 
 _CELLS_PER_CLUSTER, _MOST_CLUSTERS = 20, 64

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._cohort.result import CellLabels
-from scsc._posterior.partitions import evenly_spaced
+from scsc._posterior.subsets import evenly_spaced
 from scsc._sums import means_by
 
 _CELLS_FOR_COVARIANCE = 20_000

@@ -14,7 +14,7 @@ from scsc._cohort.cells.embedding import fit_projection, project
 from scsc._cohort.cells.genes import variable_genes
 from scsc._cohort.cells.sparse import multiply, pack, select_genes, sum_rows
 from scsc._posterior.kmeans import tile
-from scsc._posterior.partitions import stratified_sample
+from scsc._posterior.subsets import random_ranks, stratified_sample
 
 _LEAST_SAMPLE, _SAMPLE_SHARE, _LARGEST_SAMPLE = 12_000, 0.03, 50_000
 _THIN_SAMPLE = 0.25  # With a smaller share of the cells, a sample can miss a rare type.
@@ -66,10 +66,8 @@ def draw_sample(
     """An even sample, and with it the cells that keep rare types in view."""
     rows = cohort.even_rows(rng)
     if known_types is not None:
-        order = rng.permutation(len(known_types))
-        order = order[np.argsort(known_types[order], kind="stable")]
-        rank = np.arange(len(order)) - np.searchsorted(known_types[order], known_types[order])
-        rows = np.union1d(rows, order[rank < _CELLS_PER_KNOWN_TYPE])
+        ranks = random_ranks(known_types.astype(np.intp) + 1, rng)
+        rows = np.union1d(rows, np.flatnonzero(ranks < _CELLS_PER_KNOWN_TYPE))
     elif len(rows) < _THIN_SAMPLE * len(cohort.size_factors):
         rows = np.union1d(rows, _odd_cells(cohort, genes, int(_ODD_SHARE * len(rows)), rng))
     return cohort.read(rows, genes)

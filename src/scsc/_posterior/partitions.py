@@ -6,6 +6,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from scsc._posterior.subsets import evenly_spaced
+
 _BINDER_DRAWS = 100
 _BINDER_ITEMS = 20_000
 
@@ -15,17 +17,6 @@ def contingency(first: NDArray, second: NDArray, weights: NDArray | None = None)
     shape = int(first.max()) + 1, int(second.max()) + 1
     pairs = first.astype(np.intp) * shape[1] + second
     return np.bincount(pairs, weights, shape[0] * shape[1]).reshape(shape)
-
-
-def evenly_spaced(n: int, at_most: int) -> NDArray:
-    """Up to ``at_most`` indices spread over ``range(n)``."""
-    count = min(n, at_most)
-    return np.arange(count) * n // count
-
-
-def weighted_quantile(values: NDArray, share: float, weights: NDArray) -> NDArray:
-    """Along the last axis, with one weight for each of its items."""
-    return np.quantile(values, share, axis=-1, weights=weights, method="inverted_cdf")
 
 
 def binder_draw(draws: NDArray) -> int:
@@ -123,12 +114,3 @@ def count_clusters(draws: NDArray) -> NDArray:
 def count_posterior(counts: NDArray) -> NDArray:
     """Entry n is the share of draws in which the count is n."""
     return np.bincount(counts.ravel()) / counts.size
-
-
-def stratified_sample(labels: NDArray, at_most: int, rng: np.random.Generator) -> NDArray:
-    """Sorted indices of a sample that holds every label, otherwise in proportion."""
-    order = rng.permutation(len(labels))
-    order = order[np.argsort(labels[order], kind="stable")]
-    sizes = np.bincount(labels)
-    rank = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return np.sort(order[np.argsort(rank / sizes[labels[order]], kind="stable")[:at_most]])

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.chains import Chain
-from scsc._posterior.partitions import evenly_spaced
+from scsc._posterior.subsets import evenly_spaced
 from scsc._wdmp.atoms import means_and_variances
 from scsc._wdmp.cluster_weights import follow_items
 from scsc._wdmp.halving import subdivide

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsc._mcmc.chains import Chain
-from scsc._posterior.partitions import weighted_quantile
+from scsc._posterior.quantiles import weighted_quantile
 from scsc._wdmp.atoms import log_evidence, mean_and_scatter, prior_moments
 from scsc._wdmp.halving import halve_at_gaps, subdivide
 from scsc._wdmp.joining import Joiner

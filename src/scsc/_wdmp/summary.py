@@ -9,10 +9,10 @@ from scsc._posterior.partitions import (
     binder_draw,
     by_falling_size,
     estimate_partition,
-    evenly_spaced,
     match_share,
     relabel,
 )
+from scsc._posterior.subsets import evenly_spaced
 from scsc._sums import means_by
 from scsc._wdmp.cluster_weights import chain_weights, cluster_of_components, translation
 from scsc._wdmp.measurements import Measurements

@@ -8,10 +8,10 @@ from scsc._posterior.partitions import (
     by_falling_size,
     contingency,
     estimate_partition,
-    evenly_spaced,
     membership,
     relabel,
 )
+from scsc._posterior.subsets import evenly_spaced
 from scsc._wu_luo.chain import KeptSweeps
 from scsc._wu_luo.result import EffectDraws
 

@@ -14,7 +14,7 @@ from scsc._adata.schema.any_fit import read_fit
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.slots import LEVELS, full_name
 from scsc._arguments import check_choice, listed
-from scsc._posterior.partitions import stratified_sample
+from scsc._posterior.subsets import stratified_sample
 from scsc.pl._colours import Colouring, colour_by
 from scsc.pl._figure import finish, literal
 from scsc.pl._labels import FONT_SIZE, TITLES, set_title

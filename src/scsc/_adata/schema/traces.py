@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from scsc._adata.schema.effects import pool_effects, type_weights
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._posterior.diagnostics import agreement, rhat_and_ess
-from scsc._posterior.partitions import binder_draw, evenly_spaced
+from scsc._posterior.partitions import binder_draw
+from scsc._posterior.subsets import evenly_spaced
 
 _AGREEMENT_CELLS = 10_000
 _DRAWS_FOR_AN_ESTIMATE = 20

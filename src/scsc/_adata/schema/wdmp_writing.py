@@ -14,7 +14,8 @@ from scsc._adata.schema.packing import pack
 from scsc._adata.schema.traces import NamedTraces, diagnostics_table
 from scsc._adata.schema.wdmp import StoredPsi, WdmpParams, WdmpResult, WdmpTrace
 from scsc._posterior.diagnostics import agreement
-from scsc._posterior.partitions import count_posterior, evenly_spaced
+from scsc._posterior.partitions import count_posterior
+from scsc._posterior.subsets import evenly_spaced
 from scsc._wdmp.result import WdmpFit
 
 _TRACED_WEIGHTS, _TRACED_COEFFICIENTS = 60, 20

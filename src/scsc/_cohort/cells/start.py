@@ -14,7 +14,7 @@ from scsc._posterior.kmeans import LLOYD_STEPS, halve, reassign
 from scsc._posterior.partitions import without_gaps
 from scsc._sums import means_by
 
-_SHARES = (1 / 128, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 0.42, 0.66, 0.87, 1.0)
+_SHARES = (1 / 128, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 0.42, 0.66, 0.84, 0.94, 1.0)
 """Of the tiles, after each round. The steps shrink, as ever fewer clear cuts are left to make."""
 _PRIOR_COUNTS = 2  # A tile borrows this much from those that it touches, for each gene.
 

@@ -20,11 +20,11 @@ from scsc._mcmc.chains import Runner
 from scsc._posterior.partitions import (
     binder_draw,
     by_falling_size,
-    evenly_spaced,
     membership,
     relabel,
     without_gaps,
 )
+from scsc._posterior.subsets import evenly_spaced
 
 MIN_SUBJECTS = 4  # Two subgroups of two.
 _MAX_COUNTING_SIGNAL = 0.65  # Beyond this, the shape of the cloud tells groups from a gradient.

@@ -9,7 +9,7 @@ from scsc._cohort.types import rule
 from scsc._cohort.types.measures import Measures, measure, within_covariance
 from scsc._cohort.types.profiles import Profiles
 from scsc._posterior.agglomeration import agglomerate
-from scsc._posterior.partitions import weighted_quantile
+from scsc._posterior.quantiles import weighted_quantile
 
 
 class Sets:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from scsc._posterior.partitions import evenly_spaced
+from scsc._posterior.subsets import evenly_spaced
 from scsc._priors import TwoLevelPriors
 from scsc._wu_luo.likelihood.passes import CountLikelihood
 from scsc._wu_luo.moves.noise import log_level_prior

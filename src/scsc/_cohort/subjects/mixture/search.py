@@ -100,8 +100,8 @@ def _branches(scores: NDArray) -> NDArray:
 def _starts(
     scores: NDArray, coarser: NDArray, branches: NDArray, n_starts: int, rng: Generator
 ) -> list[NDArray]:
-    """Part a component of ``coarser``: at the highest branches, or across one or two axes."""
-    n_axes, sizes, starts = scores.shape[1], np.bincount(coarser), []
+    """Part a component of ``coarser``: sharply, at the highest branches, or across axes."""
+    n_axes, sizes, starts = scores.shape[1], np.bincount(coarser), [_sharpest_cut(scores, coarser)]
     for branch in branches[: n_starts // 2]:
         overlap = np.bincount(coarser[branch])
         home = overlap.argmax()
@@ -117,6 +117,23 @@ def _starts(
         starts.append(coarser.copy())
         starts[-1][members[leaving]] = len(sizes)
     return starts
+
+
+def _sharpest_cut(scores: NDArray, coarser: NDArray) -> NDArray:
+    """The cut across one axis that leaves least of its variance. A small group has a late axis."""
+    sharpest, labels = -np.inf, coarser
+    for home in np.flatnonzero(np.bincount(coarser) > 1):
+        members = np.flatnonzero(coarser == home)
+        own, below = scores[members] - scores[members].mean(axis=0), np.arange(1, len(members))
+        order = np.argsort(own, axis=0)
+        sums = np.take_along_axis(own, order, axis=0).cumsum(axis=0)[:-1]
+        explained = np.square(sums) / np.outer(below * below[::-1], own.var(axis=0) + 1e-12)
+        last, axis = np.unravel_index(explained.argmax(), explained.shape)
+        # Beyond the share that halving a normal explains, and by size, as any few points part.
+        if (sharpness := (explained.max() - 2 / np.pi) * len(members)) > sharpest:
+            sharpest, labels = sharpness, coarser.copy()
+            labels[members[order[: last + 1, axis]]] = coarser.max() + 1
+    return labels
 
 
 def likeliest_labels(mixture: Mixture, state: Partition, rng: Generator) -> NDArray:
