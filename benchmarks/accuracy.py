@@ -21,7 +21,7 @@ RESOLUTIONS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.5)
 FIXED_RESOLUTION = 0.2  # The best single one over these files.
 SURE = 0.99
 CONSTANTS = {
-    "types.rule.JOINING_ODDS": (0.0, 0.6),
+    "types.rule.JOINING_ODDS": (0.0, 0.8),
     "types.rule.CLEAR_GAP": (4.5, 7.0),
     "types.rule.CLEAR_ROOT": (1.0, 2.0),
     "cells.embedding.N_COMPONENTS": (20,),

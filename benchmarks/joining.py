@@ -28,8 +28,7 @@ from scsc._posterior.partitions import contingency, without_gaps
 from scsc._priors import TwoLevelPriors
 
 FILE_WEIGHT = 4  # Of a file as published, against one of its copies.
-WEIGHTS_OF_DESIGNS = {"tung_one_line": 12, "mixology:a type each": 4}
-"""The only real cases of one population in separate samples, and of protocols inside a subject."""
+REAL_DESIGN = "mixology:a type each"  # The only copy with real protocols inside each subject.
 SIZE_POWER = 0.6  # A join counts by the smaller set's cells: between ARI's 1 and F1's 0.
 RIDGE = 3e-4
 
@@ -41,12 +40,14 @@ class Examples(NamedTuple):
     weight: np.ndarray
 
 
+# Without these terms lone samples meet whole. Joined tile by tile, they would leave no example.
+@patch.dict(rule.WEIGHTS, {"sorted, lone": 0, "sorted, lone x divergence": 0})
 def examples(name, adata):
     """The joins that some chains face on a cohort. Their weights add up to the cohort's."""
     rng, counts = np.random.default_rng(0), read_counts(adata, None, n_jobs=1)
     units = read_units(adata, None, "subject", options(name).get("batch_key"))[0]
     cohort = Cohort(counts, read_size_factors(adata, None, "library", counts), units)
-    total = WEIGHTS_OF_DESIGNS.get(name, 1 if ":" in name else FILE_WEIGHT)
+    total = FILE_WEIGHT if ":" not in name or name == REAL_DESIGN else 1
     with serial_libraries():
         sample = draw_sample(cohort, 2000, None, rng)
         cells, truth = sample.cells, pd.factorize(adata.obs["cell_type"])[0][sample.rows]
@@ -57,7 +58,7 @@ def examples(name, adata):
             cells, [geometry], default_tiles(len(cells)), "many", TwoLevelPriors(), False
         )
         joins = []
-        for own in rng.spawn(min(total, 4)):
+        for own in rng.spawn(total):
             sampler = search.sample(Chain(0, own), geometry)
             sets = Sets(search.profile(sampler, geometry), geometry.mixed)
             pairs, same = candidate_joins(sets, contingency(without_gaps(sampler.states), truth))
@@ -88,6 +89,7 @@ def candidate_joins(sets, labels):
         table[:, gone] = np.inf
 
     agglomerate(len(labels), heights, pool)
+    pool(*alive)  # The root, for which agglomerate needs no pooling.
     *measures, same = np.array(list(seen.values())).T
     return Measures(*measures), same
 

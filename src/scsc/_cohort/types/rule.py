@@ -15,27 +15,27 @@ from numpy.typing import NDArray
 from scsc._cohort.types.measures import Measures
 
 WEIGHTS = {
-    "intercept": -2.62,
-    "contact": 0.89,
-    "gap": -1.5,
-    "switches": -1.35,
-    "divergence": -0.63,
-    "near markers": 1.8,
-    "near divergence": -1.32,
-    "far distance": -3.43,
-    "few cells x purity": -0.5,
-    "many cells x contact": -1.04,
-    "many cells x markers": -4.42,
-    "many cells x strongest": -0.37,
-    "many cells x concentration": -1.8,
-    "many cells x divergence": 1.25,
-    "company x modularity": -0.39,
-    "apart": -3.08,
-    "apart x turnover": -7.37,
-    "apart x shifted": 4.13,
-    "sorted, lone": -8.75,
-    "sorted, lone x divergence": -4.67,
-    "sorted, company": 0.92,
+    "intercept": -2.91,
+    "contact": 0.79,
+    "gap": -1.4,
+    "switches": -1.24,
+    "divergence": -0.69,
+    "near markers": 1.71,
+    "near divergence": -1.31,
+    "far distance": -3.52,
+    "few cells x purity": -1.06,
+    "many cells x contact": -0.82,
+    "many cells x markers": -4.12,
+    "many cells x strongest": -0.48,
+    "many cells x concentration": -1.72,
+    "many cells x divergence": 1.18,
+    "company x modularity": -0.38,
+    "apart": -2.42,
+    "apart x turnover": -6.67,
+    "apart x shifted": 4.02,
+    "sorted, lone": -9.46,
+    "sorted, lone x divergence": -4.98,
+    "sorted, company": 0.91,
 }
 BOUNDS = {
     "near markers": (0.2, 1.6),
@@ -45,7 +45,7 @@ BOUNDS = {
 }
 """About the range of the real cohorts. Beyond it, a straight line would only be a guess."""
 
-JOINING_ODDS = 0.3
+JOINING_ODDS = 0.4
 """The log odds that a join needs. A lost type costs the user more than a split one."""
 CLEAR_GAP = 5.5
 """Sets this far apart in the same subjects are two types, however faint their markers."""
