@@ -22,7 +22,7 @@ FIXED_RESOLUTION = 0.2  # The best single one over these files.
 SURE = 0.99
 CONSTANTS = {
     "types.rule.JOINING_ODDS": (0.0, 0.8),
-    "types.rule.CLEAR_GAP": (4.5, 7.0),
+    "types.rule.CLEAR_GAP": (5.0, 10.0),
     "types.rule.CLEAR_ROOT": (1.0, 2.0),
     "cells.embedding.N_COMPONENTS": (20,),
     "cells.embedding._CHANCE_MULTIPLE": (0.01, 10),

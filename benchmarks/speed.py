@@ -167,10 +167,12 @@ def _our_million():
     adata = simulate_cohort(**MILLION)
     row = {"workflow": "scsc", "seconds": _seconds(fit, adata), "peak GB": _peak_gb()}
     row |= {"ARI of cells": cell_ari(adata), "ARI of subjects": subject_ari(adata)}
+    given = _seconds(fit, adata, cell_type_key="cell_type", key_added="given")
+    rows = [row, {"workflow": "scsc, with `cell_type_key`", "seconds": given}]
     small = simulate_cohort(30_000)
     fit(small)
     _later_calls(small.copy())  # Imports.
-    return row, _later_calls(small), _later_calls(adata)
+    return rows, _later_calls(small), _later_calls(adata)
 
 
 def _their_million():
@@ -180,10 +182,10 @@ def _their_million():
 
 
 def million():
-    row, small, large = _apart(_our_million)
+    rows, small, large = _apart(_our_million)
     calls = [{"call": c, "30,000 cells": small[c], "a million cells": large[c]} for c in large]
     show("speed_later_calls", calls)
-    show("speed_million", [row], {"seconds": 0, "peak GB": 1})
+    show("speed_million", rows, {"seconds": 0, "peak GB": 1})
 
 
 def million_peer():

@@ -108,11 +108,17 @@ def test_the_genes_measures_are_those_of_the_plain_formulas():
 
 
 @pytest.mark.parametrize(
-    ("root", "mixed", "stretched"),
-    [(0.45, 1, 0.45), (1.1, 1, rule.CLEAR_ROOT), (1.1, 0, 1.1), (3, 1, 3)],
+    ("root", "gap", "mixed", "stretched"),
+    [
+        (1.1, 4.5, 1, rule.CLEAR_ROOT),
+        (0.45, 4.5, 1, 0.45),
+        (0.9, 3.2, 1, 0.9),
+        (1.1, 4.5, 0, 1.1),
+        (3, 4.5, 1, 3),
+    ],
 )
-def test_only_a_weak_but_real_root_is_stretched(root, mixed, stretched):
+def test_only_a_weak_but_real_root_is_stretched(root, gap, mixed, stretched):
     # A few odd cells do not count as the root, and slices of one cloud stay where they are.
     linkage = np.array([[0, 1, 0.4, 2], [2, 4, root, 3], [3, 5, 9, 4]])
-    heights = rule.stretched(linkage, np.array([250, 250, 400, 5]), mixed)
+    heights = rule.stretched(linkage, [2.7, gap, 20], np.array([250, 250, 400, 5]), mixed)
     assert heights[:2] == pytest.approx([0.4, stretched])

@@ -47,7 +47,7 @@ BOUNDS = {
 
 JOINING_ODDS = 0.4
 """The log odds that a join needs. A lost type costs the user more than a split one."""
-CLEAR_GAP = 5.5
+CLEAR_GAP = 7.0
 """Sets this far apart in the same subjects are two types, however faint their markers."""
 CLEAR_ROOT = 1.65
 """Where even the first split is weak, the tree is stretched until that split is this high."""
@@ -58,6 +58,7 @@ _LOG_ODDS_PER_DOUBLING = 1.75  # Of the height, so that lineages part at 2.
 _FEW_CELLS, _MANY_CELLS = 10, 100
 _GAP_SLOPE, _GAP_IF_APART, _GAP_CELLS = 4, 6, 30
 _CLOUD, _WEAK_ROOT = 0.5, 0.7  # One cloud, cut in two, stays below the first height.
+_VALLEY = (3.5, 4.0)  # Halves of a flat cloud have a gap of 3.5, so a wider one has a valley.
 _ROOT_SHARE = 0.03
 
 
@@ -122,21 +123,22 @@ def heights(pair: Measures, usual: Context) -> NDArray:
     return np.exp2(-np.minimum(learnt - JOINING_ODDS, by_gap) / _LOG_ODDS_PER_DOUBLING)
 
 
-def stretched(linkage: NDArray, sizes: NDArray, mixed: float) -> NDArray:
-    """A tree's heights, raised where faint data would else be one type.
+def stretched(linkage: NDArray, gaps: NDArray, sizes: NDArray, mixed: float) -> NDArray:
+    """A tree's heights, raised where faint data would else be one type. ``gaps`` are by join.
 
     Those of one cloud stay, and so do those of sorted samples, whose root may only part subjects.
     """
-    size, root = list(sizes), 0.0
-    for first, second, height, _ in linkage:
+    size, root, widest = list(sizes), 0.0, 0.0
+    for (first, second, height, _), gap in zip(linkage, gaps, strict=True):
         sides = size[int(first)], size[int(second)]
         size.append(sum(sides))
         if min(sides) > max(_ROOT_SHARE * sizes.sum(), _GAP_CELLS):
-            root = height
+            root, widest = height, max(widest, gap)
     if not _CLOUD < root < CLEAR_ROOT:
         return linkage[:, 2]
     goal = np.interp(root, (_CLOUD, _WEAK_ROOT), (_CLOUD, CLEAR_ROOT))
-    power = 1 + mixed * np.log(goal / root) / np.log(root / _CLOUD)
+    is_real = mixed * np.interp(widest, _VALLEY, (0, 1))
+    power = 1 + is_real * np.log(goal / root) / np.log(root / _CLOUD)
     return np.maximum(linkage[:, 2], _CLOUD * (linkage[:, 2] / _CLOUD) ** power)
 
 

@@ -33,7 +33,7 @@ class Sets:
             self._is_current[one] = True
         return self._heights[one, others]
 
-    def measures(self, one: NDArray | int, others: NDArray) -> Measures:
+    def measures(self, one: NDArray | int, others: NDArray | int) -> Measures:
         return Measures(*self._table[:, one, others])
 
     def pool(self, kept: int, gone: int) -> None:
@@ -66,7 +66,14 @@ def join_states(profiles: Profiles, mixed: float) -> NDArray:
     """A scipy linkage, in which types part at a height of 1."""
     if len(profiles.size) == 1:
         return np.zeros((0, 4))
-    sets = Sets(profiles, mixed)
-    linkage = agglomerate(len(profiles.size), sets.heights, sets.pool)
-    linkage[:, 2] = rule.stretched(linkage, profiles.size, mixed)
+    sets, gaps, apart = Sets(profiles, mixed), [], list(range(len(profiles.size)))
+
+    def pool(kept: int, gone: int) -> None:
+        gaps.append(sets.measures(kept, gone).gap)
+        sets.pool(kept, gone)
+        apart.remove(gone)
+
+    linkage = agglomerate(len(apart), sets.heights, pool)
+    pool(*apart)  # The root, which needed no pooling.
+    linkage[:, 2] = rule.stretched(linkage, np.exp(gaps), profiles.size, mixed)
     return linkage
