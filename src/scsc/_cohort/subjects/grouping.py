@@ -149,7 +149,9 @@ class Grouper:
             nearly = ruler._replace(full_gap=_NEARLY * ruler.full_gap)
             if join_components(mixture, np.array([m.state.labels for m in modes]), nearly).any():
                 labels = self._sample(mixture, modes)
-                return _Drawn(labels, join_components(mixture, labels, ruler))
+                gaps = join_components(mixture, labels, ruler)
+                if name == "expression" or self._differ_in_types(labels[gaps.argmax()]):
+                    return _Drawn(labels, gaps)
         shape = self.runner.n_chains * self.settings.n_draws, len(self.design)
         return _Drawn(np.zeros(shape, np.int64), np.zeros(shape[0]))
 
