@@ -78,6 +78,27 @@ def test_subgroups_that_differ_as_much_as_types_split_none():
 
 
 @pytest.mark.slow
+def test_subjects_that_lack_a_type_by_chance_stay_in_their_subgroup():
+    obs = fit(simulate_wu_luo("markers_50"), size_factors=None)
+    assert (pd.crosstab(obs["subject"], obs["cell_type"]) == 0).any(axis=1).sum() >= 3
+    assert ari(obs["subgroup"], obs["scsc_subgroup"]) == 1
+
+
+@pytest.mark.slow
+def test_a_gradient_between_subjects_that_slices_subtypes_makes_no_subgroups():
+    rng, adata = (
+        np.random.default_rng(201),
+        simulate_cohort(2400, 600, 30, 4, 1, density=0.3, rng=201),
+    )
+    logs = np.outer(rng.normal(size=30), rng.normal(0, 0.3, 600))
+    kept = np.minimum(np.exp(logs) / 2, 1)[adata.obs["subject"].cat.codes]
+    adata.X = rng.binomial(adata.X.toarray(), kept)
+    obs = fit(adata)
+    assert obs["scsc_subtype"].nunique() > 4
+    assert obs["scsc_subgroup"].nunique() == 1
+
+
+@pytest.mark.slow
 def test_a_type_of_one_cell_in_200_is_found():
     adata = simulate_cohort(20_000, n_cell_types=5, rarest_ratio=0.007, composition_effect=0, rng=2)
     assert (adata.obs["cell_type"] == "cell_type_5").mean() < 0.0055

@@ -14,6 +14,7 @@ _MAX_AXES = 10
 _ABOVE_BULK = 1.4  # A clear axis's variance over that of a typical later one.
 _EDGE_MARGIN = 1.5  # Over the root of the number of subjects: how far chance passes the edge.
 _RIDGE = 0.05  # Keeps subjects with next to no information from flying off the map.
+_STRONG_AXIS = 0.05  # As a share of the first one's variance.
 _ROTATION_STEPS = 40
 _SWITCH_SHAPE = 2.5  # As dispersed as a gene that is over four times higher in half the subjects.
 _FEW_GENES = 10
@@ -56,8 +57,10 @@ def fit_axes(
     """
     values, dof = residuals(found.values, design), min(len(sample), len(design) - design.shape[1])
     variances, loadings = _principal(values[sample], dof)
-    if features is not None and (narrow := _narrow_features(loadings, features)).any():
-        values[:, narrow] = 0
+    if features is not None and loadings.size:
+        strong = loadings[:, variances[:_MAX_AXES] > _STRONG_AXIS * variances[0]]
+        values += _unmeasured(found._replace(values=values), strong)
+        values[:, _narrow_features(loadings, features)] = 0
         variances, loadings = _principal(values[sample], dof)
     n_axes, gain, noise = loadings.shape[1], found.gain.mean(axis=0), found.counting.sum()
     bulk = float(np.median(variances[min(n_axes, len(variances) // 2) :])) if n_axes else 0
@@ -98,6 +101,15 @@ def project(found: Deviations, loadings: NDArray, usual_gain: NDArray) -> tuple[
 def variance_between(scores: NDArray, labels: NDArray) -> NDArray:
     """Per axis: that of the groups' means."""
     return means_by(labels, scores)[labels].var(axis=0)
+
+
+def _unmeasured(found: Deviations, loadings: NDArray) -> NDArray:
+    """What the axes predict in the types that a subject lacks.
+
+    Left at zero, those features would give such subjects an axis, and a subgroup, of their own.
+    """
+    scores = project(found, loadings, found.gain.mean(axis=0))[0]
+    return (found.gain == 0) * (scores.astype(loadings.dtype) @ loadings.T)
 
 
 def _principal(values: NDArray, dof: int) -> tuple[NDArray, NDArray]:

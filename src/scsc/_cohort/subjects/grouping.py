@@ -150,7 +150,7 @@ class Grouper:
             if join_components(mixture, np.array([m.state.labels for m in modes]), nearly).any():
                 labels = self._sample(mixture, modes)
                 gaps = join_components(mixture, labels, ruler)
-                if name == "expression" or self._differ_in_types(labels[gaps.argmax()]):
+                if name == "expression" or not self._are_slices(labels[gaps.argmax()]):
                     return _Drawn(labels, gaps)
         shape = self.runner.n_chains * self.settings.n_draws, len(self.design)
         return _Drawn(np.zeros(shape, np.int64), np.zeros(shape[0]))
@@ -160,6 +160,13 @@ class Grouper:
         if self.coarse is None or not self.coarse.varies:
             return self.coarse is None
         mixture, ruler = self._view("composition", self.coarse)
+        return bool(measure_gaps(mixture, labels, ruler).max() >= _PARTING_GAP)
+
+    def _are_slices(self, labels: NDArray) -> bool:
+        """Whether groups of subtypes alone are what the subjects' expression has made of them."""
+        if "expression" not in self.varying or self._differ_in_types(labels):
+            return False
+        mixture, ruler = self._view("expression", self.axes["expression"])
         return bool(measure_gaps(mixture, labels, ruler).max() >= _PARTING_GAP)
 
     def _combine(self, first: _Drawn, second: _Drawn) -> NDArray:
