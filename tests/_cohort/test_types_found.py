@@ -134,3 +134,22 @@ def test_real_cohorts(real_data, name, least):
 @pytest.mark.slow
 def test_one_line_in_two_batches_is_one_type(real_data):
     assert fit(anndata.read_h5ad(real_data("tung_one_line.h5ad")))["scsc_cell_type"].nunique() == 1
+
+
+@pytest.mark.slow
+def test_protocols_hidden_inside_each_subject_split_no_line(real_data):
+    adata = anndata.read_h5ad(real_data("mixology.h5ad"))
+    adata.obs["subject"] = adata.obs["cell_type"]
+    obs = fit(adata)
+    table = pd.crosstab(obs["cell_type"], obs["scsc_cell_type"])
+    assert (table.max(axis=1) / table.sum(axis=1)).min() > 0.95
+    assert table.shape[1] >= 4
+
+
+@pytest.mark.slow
+def test_normal_cells_part_from_tumour_cells_on_a_panel(real_data):
+    adata = anndata.read_h5ad(real_data("zhao.h5ad"))
+    types = fit(adata)["scsc_cell_type"]
+    counts = adata[:, ["CD74", "PLP1"]].to_df().groupby(types, observed=True).mean()
+    largest = types.value_counts().index[0]
+    assert len({largest, *counts.idxmax()}) == 3

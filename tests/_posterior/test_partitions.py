@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scsc._posterior import partitions
+from scsc._posterior import partitions, subsets
 
 
 def noisy_draws(seed, n_draws=40, noise=0.15):
@@ -55,6 +55,6 @@ def test_the_posterior_of_the_number_of_clusters():
 
 def test_a_stratified_sample_is_proportional_and_keeps_rare_labels():
     labels = np.repeat([0, 1, 3], [6000, 3000, 1])
-    sample = partitions.stratified_sample(labels, 91, np.random.default_rng(0))
+    sample = subsets.stratified_sample(labels, 91, np.random.default_rng(0))
     assert list(np.bincount(labels[sample])) == [60, 30, 0, 1]
     assert (np.diff(sample) > 0).all()

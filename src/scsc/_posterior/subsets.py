@@ -21,4 +21,4 @@ def random_ranks(labels: NDArray, rng: np.random.Generator) -> NDArray:
 def stratified_sample(labels: NDArray, at_most: int, rng: np.random.Generator) -> NDArray:
     """Sorted indices of a sample that holds every label, otherwise in proportion."""
     shares = random_ranks(labels, rng) / np.bincount(labels)[labels]
-    return np.sort(np.argsort(shares, kind="stable")[:at_most])
+    return np.sort(np.lexsort((labels, shares))[:at_most])

@@ -17,7 +17,8 @@ from scsc._adata.schema.packing import narrow
 from scsc._adata.schema.result import TwoLevelResult
 from scsc._adata.schema.wdmp import ClusterDraws, read_cluster_draws
 from scsc._arguments import listed
-from scsc._posterior import partitions
+from scsc._posterior import partitions, subsets
+from scsc._posterior.subsets import stratified_sample
 
 _SAMPLE_SIZE = 1000
 _MOST_COMPARISONS, _FEWEST_DRAWS = 10**9, 100
@@ -105,7 +106,7 @@ def _of_subjects(result: TwoLevelResult, names: Iterable | None) -> tuple[pd.Ind
     draws = np.asarray(result.subgroup_draws)
     # Thinned by the size of the fit, so that a subset of subjects gives the same numbers.
     at_most = max(_MOST_COMPARISONS // len(subjects) ** 2, _FEWEST_DRAWS)
-    draws = draws[partitions.evenly_spaced(len(draws), at_most)]
+    draws = draws[subsets.evenly_spaced(len(draws), at_most)]
     return index[rows], _from_draws(draws.T[rows], "subjects")
 
 
@@ -133,7 +134,7 @@ def _of_genes(
 
 def _sample(clusters: NDArray) -> NDArray:
     codes = pd.factorize(clusters, use_na_sentinel=False)[0]
-    return partitions.stratified_sample(codes, _SAMPLE_SIZE, np.random.default_rng(0))
+    return stratified_sample(codes, _SAMPLE_SIZE, np.random.default_rng(0))
 
 
 def _from_draws(draws: NDArray, items: str) -> NDArray:

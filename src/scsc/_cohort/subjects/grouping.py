@@ -219,6 +219,8 @@ class Grouper:
             return []
         if len(names) < 2 or not self.can_search or not set(names) <= set(self.varying):
             return names
+        if self._are_slices(point):
+            return ["expression"]
         views = (self._view(name, self.axes[name]) for name in names)
         gaps = [measure_gaps(mixture, point, ruler).max() for mixture, ruler in views]
         least = min(_PARTING_GAP, max(gaps))

@@ -39,7 +39,7 @@ def compare_rates(
         both += x + y
     total, strongest = both + 1e-9, _N_MARKERS * _mean_of_largest(room, False)
     concentration = (strongest + 1e-3) / (above_noise + 1e-3)
-    return max(excess, _ZERO) / total, moved / total, strongest, concentration
+    return float(max(excess, _ZERO) / total), float(moved / total), strongest, concentration
 
 
 @inline
@@ -83,5 +83,5 @@ def _mean_of_largest(values: NDArray, of_logs: bool) -> float:
             largest[place - 1] = peak
     total = 0.0
     for value in largest:
-        total += math.log1p(value) if of_logs else value
+        total += math.log1p(value) if of_logs else float(value)
     return total / _N_MARKERS
